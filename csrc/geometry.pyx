@@ -1,0 +1,59 @@
+"""What the matcher asks of a geometry. An instance holds scratch space and serves one thread."""
+
+from .buffer cimport Buffer, append, room
+
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+
+cdef struct Pair:
+    double overlap
+    int32_t detection
+    int32_t truth
+
+PAIR = np.dtype([("overlap", np.float64), ("detection", np.int32), ("truth", np.int32)])
+
+
+cdef class Geometry:
+    cdef int open_cell(self, const int32_t* truths, Py_ssize_t count) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef Py_ssize_t candidates(
+        self, int32_t detection, double floor, Candidate* found
+    ) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def pairs(
+        self,
+        const int32_t[::1] truths,
+        const int64_t[:, :] truth_spans,
+        const int32_t[::1] detections,
+        const int64_t[:, :] detection_spans,
+        double floor,
+    ):
+        """The PAIRs of rows that overlap by at least `floor`, by cell, detection and truth.
+
+        Cell c compares truths[a:b] with detections[c:d], the bounds being row c of the spans.
+        """
+        cdef Buffer pairs = Buffer(), scratch = Buffer()
+        cdef Py_ssize_t cell, first, count, position, index
+        cdef Candidate* found
+        with nogil:
+            for cell in range(truth_spans.shape[0]):
+                first = truth_spans[cell, 0]
+                count = truth_spans[cell, 1] - first
+                if count == 0 or detection_spans[cell, 0] == detection_spans[cell, 1]:
+                    continue
+                found = <Candidate*>room(scratch, count * sizeof(Candidate))
+                self.open_cell(&truths[first], count)
+                for position in range(detection_spans[cell, 0], detection_spans[cell, 1]):
+                    for index in range(self.candidates(detections[position], floor, found)):
+                        (<Pair*>append(pairs, sizeof(Pair)))[0] = Pair(
+                            found[index].overlap,
+                            detections[position],
+                            truths[first + found[index].truth],
+                        )
+        return pairs.to_array(PAIR)

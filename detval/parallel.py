@@ -1,0 +1,100 @@
+"""Threads that live for one call, so that a forked child never inherits a dead pool."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+Task = TypeVar("Task")
+Output = TypeVar("Output")
+
+# Starting a thread costs about as much as a light kernel spends on this many rows.
+ROWS_PER_THREAD = 20_000
+_MAX_DEFAULT_THREADS = 16
+_CHUNKS_PER_THREAD = 4
+_MAX_CHUNK_ROWS = 1_000_000
+
+_current = threading.local()
+
+
+class _AbandonedError(Exception):
+    """Another thread of the same call has failed or was interrupted."""
+
+
+def thread_count(requested: int | None) -> int:
+    """The user's choice, or else the CPUs that this process may run on."""
+    if requested is not None:
+        return requested
+    if hasattr(os, "sched_getaffinity"):
+        return min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_THREADS)
+    return min(os.cpu_count() or 1, _MAX_DEFAULT_THREADS)
+
+
+def threads_for(rows: int, threads: int) -> int:
+    return max(1, min(threads, rows // ROWS_PER_THREAD))
+
+
+def checkpoint() -> None:
+    """Long kernels call this now and then, which lets Ctrl-C through to every thread."""
+    if getattr(_current, "failures", None):
+        raise _AbandonedError
+
+
+def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int) -> list[Output]:
+    """`function` of each task, in order. The calling thread takes its share of the work."""
+    if threads == 1 or len(tasks) <= 1:
+        return [function(task) for task in tasks]
+    outputs: list[Any] = [None] * len(tasks)
+    failures: list[BaseException] = []
+    tickets = itertools.count()
+
+    def work() -> None:
+        _current.failures = failures
+        try:
+            while not failures and (index := next(tickets)) < len(tasks):
+                outputs[index] = function(tasks[index])
+        except BaseException as failure:
+            failures.append(failure)
+        finally:
+            _current.failures = None
+
+    helpers = []
+    try:
+        for _ in range(min(threads, len(tasks)) - 1):
+            helper = threading.Thread(target=work)
+            try:
+                helper.start()
+            except RuntimeError:  # the system has no more threads to give
+                break
+            helpers.append(helper)
+        work()
+        for helper in helpers:
+            helper.join()
+    except BaseException as interruption:
+        failures.append(interruption)
+        raise
+    if failures:
+        raise failures[0]
+    return outputs
+
+
+def _chunk_count(rows: int, threads: int) -> int:
+    return max(1 if threads == 1 else threads * _CHUNKS_PER_THREAD, rows // _MAX_CHUNK_ROWS)
+
+
+def over_rows(function: Callable[[slice], Output], rows: int, threads: int) -> list[Output]:
+    """`function` of consecutive slices that cover `rows` rows."""
+    threads = threads_for(rows, threads)
+    chunks = _chunk_count(rows, threads)
+    slices = [slice(rows * i // chunks, rows * (i + 1) // chunks) for i in range(chunks)]
+    return run(function, slices, threads)
+
+
+def split_groups(starts: np.ndarray, threads: int) -> list[tuple[int, int]]:
+    """Ranges of groups that hold about as much work each; `starts` is the cumulative work."""
+    chunks = _chunk_count(int(starts[-1]), threads)
+    cuts = np.searchsorted(starts, np.arange(1, chunks) * (int(starts[-1]) // chunks)).tolist()
+    return list(itertools.pairwise(sorted({0, *cuts, len(starts) - 1})))
