@@ -1,0 +1,120 @@
+"""Decodes the rows of a `Masks`, whatever their kind, and reports on them."""
+
+from libc.stdint cimport uint32_t
+
+from .buffer cimport append_copy, room
+from .mask_layout cimport MAX_VERTEX, MaskKind, to_fine_grid
+from .rle_codec cimport FINE, decode_lengths, decode_text, encode_text
+from .rle_runs cimport Run, area, bounding_box, hull, runs_in
+
+import numpy as np
+
+POLYGONS = MaskKind.POLYGONS
+TEXT = MaskKind.TEXT
+
+
+cdef inline uint32_t pixel_count(MaskDecoder decoder, Py_ssize_t row) noexcept nogil:
+    return <uint32_t>decoder.sizes[row, 0] * <uint32_t>decoder.sizes[row, 1]
+
+
+cdef class MaskDecoder:
+    """Holds scratch space and serves one thread."""
+
+    def __cinit__(self, masks):
+        self.kinds, self.sizes, self.spans = masks.kinds, masks.sizes, masks.spans
+        self.payload = masks.payload
+        self.rasteriser = Rasteriser()
+        self.mask = Buffer()
+
+    cdef int decode(self, Py_ssize_t row) except -1 nogil:
+        self.mask.size = 0
+        if not 0 <= row < self.kinds.shape[0]:
+            with gil:
+                raise IndexError(f"there is no mask {row}")
+        cdef int kind = self.kinds[row], problem = FINE
+        cdef Py_ssize_t size = self.spans[row, 1] - self.spans[row, 0]
+        cdef const uint8_t* data = &self.payload[self.spans[row, 0]] if size else <uint8_t*>""
+        if kind == MaskKind.TEXT:
+            problem = decode_text(data, size, pixel_count(self, row), self.mask)
+        elif kind == MaskKind.RUNS:
+            problem = decode_lengths(data, size, pixel_count(self, row), self.mask)
+        elif kind == MaskKind.POLYGONS:
+            problem = self.rasteriser.rasterise(
+                data, size, self.sizes[row, 0], self.sizes[row, 1], self.mask
+            )
+        if problem != FINE:
+            self.mask.size = 0
+        return problem
+
+    def measure(
+        self,
+        const int32_t[::1] rows,
+        double[::1] areas,
+        uint32_t[:, ::1] hulls,
+        uint8_t[::1] problems,
+    ):
+        """Fills the given rows of the outputs, which have an entry for every mask."""
+        cdef Py_ssize_t index, row
+        cdef int problem
+        cdef Run whole
+        with nogil:
+            for index in range(rows.shape[0]):
+                row = rows[index]
+                problem = self.decode(row)
+                problems[row] = problem
+                areas[row] = area(runs_in(self.mask))
+                whole = hull(runs_in(self.mask))
+                hulls[row, 0], hulls[row, 1] = whole.start, whole.stop
+
+    def bounding_boxes(self, const int32_t[::1] rows, double[:, ::1] boxes):
+        """Fills one box for each of `rows`."""
+        cdef Py_ssize_t index
+        with nogil:
+            for index in range(rows.shape[0]):
+                self.decode(rows[index])
+                bounding_box(runs_in(self.mask), self.sizes[rows[index], 0], &boxes[index, 0])
+
+    def texts(self, const int32_t[::1] rows):
+        cdef Buffer scratch = Buffer()
+        cdef Py_ssize_t index
+        texts = []
+        for index in range(rows.shape[0]):
+            self.decode(rows[index])
+            texts.append(encode_text(runs_in(self.mask), pixel_count(self, rows[index]), scratch))
+        return texts
+
+
+def gather(const uint8_t[::1] payload, const int64_t[:, :] spans):
+    """The given spans of a payload, end to end."""
+    cdef Buffer gathered = Buffer()
+    cdef Py_ssize_t row, size = 0
+    with nogil:
+        for row in range(spans.shape[0]):
+            size += spans[row, 1] - spans[row, 0]
+        room(gathered, size)
+        for row in range(spans.shape[0]):
+            size = spans[row, 1] - spans[row, 0]
+            if size:
+                append_copy(gathered, &payload[spans[row, 0]], size)
+    return gathered.to_array(np.uint8)
+
+
+def rectangles(const double[:, :] boxes):
+    """The POLYGONS payload of xywh boxes, one row each."""
+    payload = np.empty((boxes.shape[0], 9), np.int32)
+    cdef int32_t[:, ::1] parts = payload
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(boxes.shape[0]):
+            parts[row, 0] = 4
+            parts[row, 1] = parts[row, 3] = corner(boxes[row, 0])
+            parts[row, 2] = parts[row, 8] = corner(boxes[row, 1])
+            parts[row, 5] = parts[row, 7] = corner(boxes[row, 0] + boxes[row, 2])
+            parts[row, 4] = parts[row, 6] = corner(boxes[row, 1] + boxes[row, 3])
+    return payload.view(np.uint8)
+
+
+cdef inline int32_t corner(double coordinate) noexcept nogil:
+    # Moving an upright edge that lies far outside the image changes no pixel. NaN goes left or up.
+    cdef double limit = <int>MAX_VERTEX
+    return to_fine_grid(min(coordinate, limit) if coordinate > -limit else -limit)
