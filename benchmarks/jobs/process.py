@@ -1,0 +1,44 @@
+"""The whole process with its start-up: detval's command against a minimal script for each peer."""
+
+import json
+import resource
+import subprocess
+import sys
+
+from benchmarks.measurement import Case, Measurement, Target, rusage_peak_mib
+
+DEFAULT_WORKLOADS = ["small", "coco"]
+
+
+def target(workload: str, timing: str) -> Target:
+    return Target(1)
+
+
+def measure(case: Case) -> Measurement:
+    is_detval = case.tool == "detval"
+    command = [sys.executable, "-m", *(_detval_command if is_detval else _peer_command)(case)]
+    measurement = Measurement()
+    with measurement.timing("process"):
+        finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if finished.returncode:
+        sys.exit(finished.returncode)  # the child's own error is the one to show
+    # The child inherits this process's peak, which is below that of any evaluator.
+    measurement.peak_mib = rusage_peak_mib(resource.RUSAGE_CHILDREN)
+    output = finished.stdout
+    mean_ap = json.loads(output)["metrics"]["mAP"] if is_detval else float(output.split()[-1])
+    measurement.map = -1 if mean_ap is None else mean_ap
+    measurement.record_array("mAP", mean_ap)
+    return measurement
+
+
+def _detval_command(case: Case) -> list[str]:
+    command = ["detval", "eval", case.truth, case.detections, "--json"]
+    for name, value in {**case.options, "threads": case.threads}.items():
+        values = value if isinstance(value, list) else [value]
+        command += [f"--{name.replace('_', '-')}", *map(str, values)]
+    return command
+
+
+def _peer_command(case: Case) -> list[str]:
+    arguments = case.tool, case.truth, case.detections, json.dumps(case.options), str(case.threads)
+    return ["benchmarks.tools", *arguments]

@@ -1,0 +1,63 @@
+"""Shows a comparison as text."""
+
+from collections.abc import Iterator
+
+from benchmarks.comparison import Comparison
+from benchmarks.jobs import load_job
+from benchmarks.measurement import Target
+from benchmarks.runner import Outcome
+
+ROW = "  {:<22}{:>11}{:>9}{:>10}{:>9}{:>10}  {}"
+
+
+def report_lines(comparison: Comparison) -> Iterator[str]:
+    timings = (name for outcome in comparison.finished.values() for name in outcome.runs[0].seconds)
+    for timing in dict.fromkeys(timings):
+        yield from _table(comparison, timing)
+    for tool, outcome in comparison.outcomes.items():
+        if outcome.failed:
+            yield f"  {tool} failed: {outcome.failed}"
+        elif outcome.skipped:
+            yield f"  {tool} skipped: {outcome.skipped}"
+    yield f"  {comparison.exactness()[1]}"
+
+
+def _table(comparison: Comparison, timing: str) -> Iterator[str]:
+    rows = {tool: row for tool, row in comparison.finished.items() if timing in row.runs[0].seconds}
+    peers = {tool: row for tool, row in rows.items() if tool != "detval"}
+    best_seconds = min(row.seconds(timing) for row in (peers or rows).values())
+    least_mib = min(row.peak_mib for row in (peers or rows).values())
+    yield ROW.format(timing, "median ms", "/ best", "peak MiB", "/ least", "mAP", "").rstrip()
+    for tool, row in rows.items():
+        seconds, mean_ap = row.seconds(timing), row.runs[0].map
+        yield ROW.format(
+            tool,
+            f"{seconds * 1e3:,.1f}",
+            f"{seconds / best_seconds:.2f}",
+            f"{row.peak_mib:,.0f}",
+            f"{row.peak_mib / least_mib:.2f}",
+            "n/a" if mean_ap is None else f"{mean_ap:.6f}",
+            comparison.disagreement(tool) or "",
+        ).rstrip()
+    if "detval" in rows and peers:
+        target = load_job(comparison.job).target(comparison.workload, timing)
+        yield from _against_target(rows["detval"], peers, timing, target)
+
+
+def _against_target(
+    detval: Outcome, peers: dict[str, Outcome], timing: str, target: Target
+) -> Iterator[str]:
+    rival = target.against or min(peers, key=lambda tool: peers[tool].seconds(timing))
+    if rival in peers:
+        speedup = peers[rival].seconds(timing) / detval.seconds(timing)
+        verdict = _verdict(f"at least {target.speedup:g}x", speedup >= target.speedup)
+        yield f"  speed: {speedup:.2f}x {rival}; {verdict}"
+    if target.memory is not None:
+        leanest = min(peers, key=lambda tool: peers[tool].peak_mib)
+        share = detval.peak_mib / peers[leanest].peak_mib
+        verdict = _verdict(f"at most {target.memory:.0%}", share <= target.memory)
+        yield f"  memory: {share:.0%} of {leanest}; {verdict}"
+
+
+def _verdict(goal: str, met: bool) -> str:
+    return f"target {goal}: {'met' if met else 'MISSED'}"

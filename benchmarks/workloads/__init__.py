@@ -1,0 +1,1 @@
+"""Seeded, synthetic COCO files shaped like a detector's output."""
