@@ -2,18 +2,33 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from .buffer cimport Buffer, append_copy, room
+from .buffer cimport Buffer, append, append_copy
 from .geometry cimport Candidate, Geometry
 from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Run, Runs, area, hull, runs_in, shared_area, shared_length
 
 
 cdef struct Truth:
-    Py_ssize_t first_run  # among those of the open cell
+    Py_ssize_t first_run  # among those of its cell
     Py_ssize_t end_run
     Run hull
     uint32_t area
     bint is_crowd
+
+
+cdef inline int add_truth(Buffer cell, Buffer cell_runs, Runs mask, bint is_crowd) except -1 nogil:
+    cdef Py_ssize_t first_run = cell_runs.size // sizeof(Run), count = mask.end - mask.first
+    (<Truth*>append(cell, sizeof(Truth)))[0] = Truth(
+        first_run, first_run + count, hull(mask), area(mask), is_crowd
+    )
+    return append_copy(cell_runs, mask.first, count * sizeof(Run))
+
+
+cdef inline uint32_t area_shared_with(
+    Runs mask, const Truth* truth, Buffer cell_runs
+) noexcept nogil:
+    cdef const Run* runs = <Run*>cell_runs.data
+    return shared_area(mask, Runs(runs + truth.first_run, runs + truth.end_run))
 
 
 cdef inline double overlap(int64_t shared, int64_t own_area, const Truth* truth) noexcept nogil:
@@ -28,7 +43,6 @@ cdef class MaskOverlap(Geometry):
     cdef const double[::1] detection_areas
     cdef const uint32_t[:, ::1] detection_hulls
     cdef Buffer cell, cell_runs
-    cdef Py_ssize_t cell_size
 
     def __init__(self, truth_masks, truth_crowd, detection_masks, detection_extents):
         self.truths, self.detections = MaskDecoder(truth_masks), MaskDecoder(detection_masks)
@@ -38,20 +52,16 @@ cdef class MaskOverlap(Geometry):
         self.cell, self.cell_runs = Buffer(), Buffer()
 
     cdef int open_cell(self, const int32_t* truths, Py_ssize_t count) except -1 nogil:
-        cdef Truth* cell = <Truth*>room(self.cell, count * sizeof(Truth))
-        cdef Py_ssize_t index, first_run = 0, end_run
-        cdef Runs mask
-        self.cell_size = count
-        self.cell_runs.size = 0
+        cdef Py_ssize_t index
+        self.cell.size = self.cell_runs.size = 0
         for index in range(count):
             self.truths.decode(truths[index])
-            mask = runs_in(self.truths.mask)
-            append_copy(self.cell_runs, mask.first, self.truths.mask.size)
-            end_run = first_run + (mask.end - mask.first)
-            cell[index] = Truth(
-                first_run, end_run, hull(mask), area(mask), self.truth_crowd[truths[index]]
+            add_truth(
+                self.cell,
+                self.cell_runs,
+                runs_in(self.truths.mask),
+                self.truth_crowd[truths[index]],
             )
-            first_run = end_run
         return 0
 
     cdef Py_ssize_t candidates(
@@ -61,11 +71,10 @@ cdef class MaskOverlap(Geometry):
         cdef Run own_hull = Run(
             self.detection_hulls[detection, 0], self.detection_hulls[detection, 1]
         )
-        cdef const Run* cell_runs = <Run*>self.cell_runs.data
         cdef const Truth* truth
         cdef Py_ssize_t index, count = 0
         cdef bint is_decoded = False
-        for index in range(self.cell_size):
+        for index in range(self.cell.size // <Py_ssize_t>sizeof(Truth)):
             truth = <Truth*>self.cell.data + index
             # At first an upper bound, which rules out most pairs.
             shared = min(shared_length(own_hull, truth.hull), own_area, <int64_t>truth.area)
@@ -75,10 +84,26 @@ cdef class MaskOverlap(Geometry):
                 if not is_decoded:
                     self.detections.decode(detection)
                     is_decoded = True
-                shared = shared_area(
-                    runs_in(self.detections.mask),
-                    Runs(cell_runs + truth.first_run, cell_runs + truth.end_run),
-                )
+                shared = area_shared_with(runs_in(self.detections.mask), truth, self.cell_runs)
             found[count] = Candidate(overlap(shared, own_area, truth), index)
             count += found[count].overlap >= floor
         return count
+
+
+def fill_overlaps(MaskDecoder masks, const uint8_t* truth_crowd, double[:, ::1] overlaps):
+    """Fills the whole [D, G] table, for masks whose rows are the detections and then the truths."""
+    cdef Buffer cell = Buffer(), cell_runs = Buffer()
+    cdef Py_ssize_t detection, index, own_area
+    cdef const Truth* truth
+    with nogil:
+        for index in range(overlaps.shape[1]):
+            masks.decode(overlaps.shape[0] + index)
+            add_truth(cell, cell_runs, runs_in(masks.mask), truth_crowd[index])
+        for detection in range(overlaps.shape[0]):
+            masks.decode(detection)
+            own_area = area(runs_in(masks.mask))
+            for index in range(overlaps.shape[1]):
+                truth = <Truth*>cell.data + index
+                overlaps[detection, index] = overlap(
+                    area_shared_with(runs_in(masks.mask), truth, cell_runs), own_area, truth
+                )

@@ -1,9 +1,9 @@
 """Polygons to runs, with the very pixels that pycocotools picks.
 
 There an edge is a chain of points on a grid five times finer than the pixels, one for each step
-along its longer axis. It crosses a pixel column where it passes from the column's middle fine column
-to the next, and the sorted crossings of a column bound its runs. Here each crossing is solved for,
-so the work depends on the columns inside the image and not on the length of an edge.
+along its longer axis. It crosses a pixel column where it passes from the middle fine column to the
+next, and the sorted crossings of a column bound its runs. Here each crossing is solved for, so the
+work depends on the columns inside the image and not on the length of an edge.
 """
 
 from libc.stdint cimport int64_t, uint32_t
@@ -17,7 +17,7 @@ from .rle_runs cimport runs_in, unite
 
 cdef enum:
     MIDDLE = 2  # of a pixel's fine columns or rows
-    MAX_INSERTION_SORT = 32
+    MAX_INSERTION_SORT = 24
 
 
 cdef struct Vertex:
@@ -102,11 +102,10 @@ cdef inline void sort_column(uint32_t* crossings, Py_ssize_t count) noexcept nog
     else:
         for index in range(1, count):
             crossing = crossings[index]
-            place = index
-            while place and crossings[place - 1] > crossing:
-                crossings[place] = crossings[place - 1]
-                place -= 1
-            crossings[place] = crossing
+            for place in range(index):  # no early exit, which would be mispredicted
+                other = crossings[place]
+                crossings[place], crossing = min(crossing, other), max(crossing, other)
+            crossings[index] = crossing
 
 
 cdef Py_ssize_t lay_out_columns(

@@ -10,6 +10,10 @@ from libc.string cimport memcpy
 from .buffer cimport room
 from .rle_runs cimport Run
 
+
+cdef extern from * nogil:
+    bint likely(bint condition)  # Cython defines this hint for every compiler
+
 cdef enum:
     FIRST_CHARACTER = 48
     GROUP_BITS = 5
@@ -70,10 +74,16 @@ cdef inline uint32_t read_groups(Reader* reader) noexcept nogil:
 cdef inline uint32_t read_number(Reader* reader) noexcept nogil:
     """Modulo 2**32: a negative run becomes a huge one, which the total then gives away."""
     cdef int32_t number = LONE_VALUES[reader.at[0]]
-    if number == NOT_ALONE:
-        return read_groups(reader)
-    reader.at += 1
-    return <uint32_t>number
+    cdef uint32_t low_group
+    if likely(number != NOT_ALONE):
+        reader.at += 1
+        return <uint32_t>number
+    if likely(reader.at + 1 != reader.end):  # two groups are common enough for a shortcut
+        low_group, number = reader.at[0] - FIRST_CHARACTER - MORE, LONE_VALUES[reader.at[1]]
+        if likely(low_group <= GROUP_MASK) and likely(number != NOT_ALONE):
+            reader.at += 2
+            return <uint32_t>number << GROUP_BITS | low_group
+    return read_groups(reader)
 
 
 cdef int check_ends(

@@ -11,6 +11,8 @@ cdef class MaskDecoder:
     cdef const uint8_t[::1] payload
     cdef Rasteriser rasteriser
     cdef Buffer mask
+    cdef readonly Py_ssize_t damaged_row  # the first that was met, if `damage` is set
+    cdef readonly int damage
 
     # Replaces `mask` with a row's runs and returns a Problem. A damaged row decodes as empty.
     cdef int decode(self, Py_ssize_t row) except -1 nogil

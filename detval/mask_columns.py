@@ -24,6 +24,10 @@ class Extents:
     hulls: np.ndarray  # uint32 [N, 2]: a range of column-major pixel numbers that covers the mask
     problems: np.ndarray  # uint8 [N]: 0, or a key of PROBLEMS
 
+    @classmethod
+    def zeros(cls, count: int) -> "Extents":
+        return cls(np.zeros(count), np.zeros((count, 2), np.uint32), np.zeros(count, np.uint8))
+
 
 def _row_numbers(masks: Masks, rows: np.ndarray | None) -> np.ndarray:
     if rows is None:
@@ -32,9 +36,8 @@ def _row_numbers(masks: Masks, rows: np.ndarray | None) -> np.ndarray:
 
 
 def measure(masks: Masks, rows: np.ndarray | None, threads: int) -> Extents:
-    count = len(masks.kinds)
     chosen = _row_numbers(masks, rows)
-    extents = Extents(np.zeros(count), np.zeros((count, 2), np.uint32), np.zeros(count, np.uint8))
+    extents = Extents.zeros(len(masks.kinds))
 
     def measure_chunk(chunk: slice) -> None:
         MaskDecoder(masks).measure(chosen[chunk], extents.areas, extents.hulls, extents.problems)
@@ -83,7 +86,7 @@ def _encode_bitmap(pixels: np.ndarray) -> bytes:
 
 
 def from_bitmaps(bitmaps: np.ndarray) -> Masks:
-    """[N, H, W] pixels with any strides. Unless N is 0, the size must be one that a mask may have."""
+    """[N, H, W] pixels with any strides. Unless N is 0, the size must be within the limits."""
     texts = encode_bitmaps(bitmaps)
     return Masks(
         np.full(len(texts), rle_columns.TEXT, np.uint8),
