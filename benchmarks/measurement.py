@@ -1,11 +1,11 @@
 """What a job is given, what it reports and what it aims for."""
 
-import hashlib
 import resource
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -28,6 +28,7 @@ class Case:
     threads: int
 
     def create_tool(self) -> Tool:
+        import_module("numpy.ma")  # or `np.unique` would import it within the timing
         return TOOLS[self.tool](self.options, self.threads)
 
 
@@ -72,6 +73,8 @@ class Measurement:
 
     def record_bytes(self, name: str, content: bytes | memoryview) -> None:
         """Extends the named digest."""
+        import hashlib  # not earlier: OpenSSL would add to every peak
+
         digest = hashlib.sha256(self.digests.get(name, "").encode())
         digest.update(content)
         self.digests[name] = digest.hexdigest()

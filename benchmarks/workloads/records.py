@@ -89,15 +89,17 @@ class Dataset:
             yield from _records(
                 image_id=self.image_ids[found.image[rows]],
                 category_id=self.class_ids[found.label[rows]],
-                **self._detected_geometry(found.image[rows], found.source[rows], found.box[rows]),
+                # Masks and poses come with boxes too: some peers need them, or slow down without.
+                bbox=self._as_printed(found.box[rows]),
                 score=self._as_printed(found.score[rows]),
+                **self._detected_figures(found.image[rows], found.source[rows], found.box[rows]),
             )
 
     def _as_printed(self, values: np.ndarray) -> np.ndarray:
         decimals = self.workload.decimals
         return values.astype(np.float32) if decimals is None else values.round(decimals)
 
-    def _detected_geometry(
+    def _detected_figures(
         self, images: np.ndarray, sources: np.ndarray, boxes: np.ndarray
     ) -> dict[str, Any]:
         if self.workload.iou_type == "segm":
@@ -110,7 +112,7 @@ class Dataset:
             points = figures.place_poses(poses + self.rng.normal(0, 0.02, poses.shape), boxes)
             triples = np.dstack([points, self.rng.random(poses.shape[:2])])
             return {"keypoints": self._as_printed(triples.reshape(len(boxes), -1))}
-        return {"bbox": self._as_printed(boxes)}
+        return {}
 
     def _true_segmentations(self, rows: np.ndarray, boxes: np.ndarray) -> dict[str, Any]:
         vertices = (6 + 2.45 * boxes[:, 2:].prod(axis=1) ** 0.25).astype(int)

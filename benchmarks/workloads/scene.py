@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from benchmarks.workloads.catalog import Workload
 
-CONFUSABLE_CLASSES = 14  # an image; repeats among them leave about 12 in its detections
+CONFUSABLE_CLASSES = 17  # an image; repeats among them leave about 12 in its detections
 
 
 @dataclass(frozen=True)
