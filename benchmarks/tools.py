@@ -18,7 +18,7 @@ class Tool:
 
     package: str
     mask_module: str | None = None
-    protocols = ("coco", "lvis")
+    protocols: tuple[str, ...] = ("coco", "lvis")
     slow = False  # run once
     checked_exactly = False  # true of detval and the oracles
 
