@@ -20,7 +20,7 @@ if SANITIZE:
     link_flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
     compile_flags += [*link_flags, "-O1", "-g1", "-fno-omit-frame-pointer", "-fno-wrapv"]
 
-# Cython finds a module's .pxd by its package path, so it compiles a copy of csrc/ laid out that way.
+# Cython finds a module's .pxd by its package path, so csrc/ is copied into that layout.
 STAGE = Path("build", "sanitize" if SANITIZE else "cython")
 PACKAGE = STAGE / "detval" / "_kernels"
 shutil.copytree("csrc", PACKAGE, dirs_exist_ok=True)

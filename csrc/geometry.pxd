@@ -16,3 +16,7 @@ cdef class Geometry:
     cdef Py_ssize_t candidates(
         self, int32_t detection, double floor, Candidate* found
     ) except -1 nogil
+
+    # Hints that a row is coming, so that its memory can be fetched meanwhile.
+    cdef void expect_truth(self, int32_t row) noexcept nogil
+    cdef void expect_detection(self, int32_t row) noexcept nogil

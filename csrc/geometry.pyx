@@ -26,6 +26,12 @@ cdef class Geometry:
         with gil:
             raise NotImplementedError
 
+    cdef void expect_truth(self, int32_t row) noexcept nogil:
+        pass
+
+    cdef void expect_detection(self, int32_t row) noexcept nogil:
+        pass
+
     def pairs(
         self,
         const int32_t[::1] truths,

@@ -1,0 +1,212 @@
+"""Ranked claims -> precision and recall."""
+
+cimport cython
+from libc.math cimport ceil
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from .buffer cimport Buffer, append, room
+from .claim cimport Claim
+
+
+cdef struct Event:  # a claim, as one area range sees it: bit t stands for threshold t
+    uint64_t hits
+    uint64_t excused  # where the detection would have been a false alarm, had it not matched
+    int64_t counted_before  # detections ahead of it that are false alarms unless excused
+    Py_ssize_t position
+
+
+@cython.final
+cdef class Accumulator:
+    """Precision and recall of one area range and one cap. Serves one thread.
+
+    Precision only falls between hits, so the envelope needs it at the hits alone.
+    """
+
+    cdef const int64_t[::1] class_starts, claim_starts
+    cdef const Claim[::1] claims
+    cdef const int32_t[::1] ranks, images, weights
+    cdef const uint8_t[::1] counted
+    cdef const double[::1] scores
+    cdef int range_index, thresholds
+    cdef int32_t cap
+    cdef Buffer events, prefix, scratch
+
+    def __cinit__(
+        self, class_starts, claim_starts, claims, ranks, counted, int range_index, int thresholds,
+        int32_t cap, scores=None, images=None, weights=None,
+    ):
+        """`ranks`, `counted`, `scores` and `images` go by position in the ranking.
+
+        `counted` marks the ranges in which a detection that matches nothing is a false alarm.
+        `weights` says how many times each image is in the data, and needs `scores` and `images`.
+        """
+        self.class_starts, self.claim_starts, self.claims = class_starts, claim_starts, claims
+        self.ranks, self.counted = ranks, counted
+        self.range_index, self.thresholds, self.cap = range_index, thresholds, cap
+        self.scores, self.images, self.weights = scores, images, weights
+        self.events, self.prefix, self.scratch = Buffer(), Buffer(), Buffer()
+
+    def accumulate(
+        self,
+        const int64_t[::1] classes,
+        const int64_t[::1] positives,
+        const double[::1] grid,
+        double epsilon,
+        double[:, :] recall,
+        double[:, :] area=None,
+        double[:, :, :] precision=None,
+        double[:, :, :] scores=None,
+    ):
+        """Fills column c of the outputs for classes[c], which has positives[c] > 0 objects.
+
+        `recall` and `area` (under the whole envelope) are [thresholds, columns]. `precision` and
+        `scores` are [thresholds, grid, columns], read at the first recall that reaches the grid.
+        """
+        cdef bint curves = precision is not None
+        cdef Py_ssize_t column, count, hits, point, top, needed
+        cdef int threshold
+        cdef double total
+        cdef double* envelope
+        cdef int64_t* positions
+        cdef int64_t* hits_needed
+        with nogil:
+            for column in range(classes.shape[0]):
+                count = self.collect_events(classes[column], curves)
+                envelope = <double*>room(self.scratch, (2 * count + 2 + grid.shape[0]) * 8)
+                positions = <int64_t*>(envelope + count + 1)
+                hits_needed = positions + count + 1
+                for point in range(grid.shape[0] if curves else 0):
+                    hits_needed[point] = hits_to_reach(grid[point], positives[column])
+                for threshold in range(self.thresholds):
+                    hits = self.list_hits(threshold, count, envelope, positions)
+                    recall[threshold, column] = hits / <double>positives[column]
+                    if not curves:
+                        continue
+                    total = make_envelope(envelope, hits, epsilon)
+                    if area is not None:
+                        area[threshold, column] = total / positives[column]
+                    for point in range(grid.shape[0]):
+                        needed = max(hits_needed[point], 1)
+                        precision[threshold, point, column] = envelope[min(needed - 1, hits)]
+                    if scores is None:
+                        continue
+                    top = self.top_position(classes[column])
+                    for point in range(grid.shape[0]):
+                        needed = hits_needed[point]
+                        if needed > hits or top < 0:
+                            scores[threshold, point, column] = 0
+                        else:
+                            scores[threshold, point, column] = self.scores[
+                                positions[needed - 1] if needed else top
+                            ]
+
+    cdef inline int64_t weight_at(self, Py_ssize_t position) noexcept nogil:
+        return 1 if self.weights is None else self.weights[self.images[position]]
+
+    cdef inline bint is_counted(self, Py_ssize_t position) noexcept nogil:
+        return (self.counted[position] >> self.range_index) & (self.ranks[position] < self.cap)
+
+    cdef inline bint are_tied(self, Py_ssize_t one, Py_ssize_t other) noexcept nogil:
+        return (self.images[one] == self.images[other]) & (self.scores[one] == self.scores[other])
+
+    cdef Py_ssize_t top_position(self, Py_ssize_t group) noexcept nogil:
+        cdef Py_ssize_t position
+        for position in range(self.class_starts[group], self.class_starts[group + 1]):
+            if self.ranks[position] < self.cap and self.weight_at(position):
+                return position
+        return -1
+
+    cdef int64_t* count_detections(self, Py_ssize_t start, Py_ssize_t count) except NULL nogil:
+        """How many counted detections come before each of a class's positions and its end."""
+        cdef int64_t* before = <int64_t*>room(self.prefix, (count + 1) * 8)
+        cdef int64_t total = 0
+        cdef Py_ssize_t index
+        before[0] = 0
+        if self.weights is None:
+            for index in range(count):
+                total += self.is_counted(start + index)
+                before[index + 1] = total
+        else:
+            for index in range(count):
+                total += self.is_counted(start + index) * self.weights[self.images[start + index]]
+                before[index + 1] = total
+        return before
+
+    cdef Py_ssize_t collect_events(self, Py_ssize_t group, bint with_counts) except -1 nogil:
+        cdef Py_ssize_t start = self.class_starts[group], stop = self.class_starts[group + 1]
+        cdef Py_ssize_t claim = self.claim_starts[group], last = self.claim_starts[group + 1]
+        cdef Py_ssize_t position, tie_start, tie_stop, first
+        cdef int64_t weight, ahead, per_copy
+        cdef int64_t* before = self.count_detections(start, stop - start if with_counts else 0)
+        self.events.size = 0
+        while claim < last:
+            position = self.claims[claim].position
+            weight = self.weight_at(position)
+            if weight <= 1:
+                self.add_event(claim, before[position - start] if with_counts else 0, weight)
+                claim += 1
+                continue
+            # Copies of an image follow each other whole, so its tied detections repeat as a run.
+            tie_start, tie_stop, first = position, position + 1, claim
+            while tie_start > start and self.are_tied(tie_start - 1, position):
+                tie_start -= 1
+            while tie_stop < stop and self.are_tied(tie_stop, position):
+                tie_stop += 1
+            ahead = before[tie_start - start] if with_counts else 0
+            for _ in range(weight):
+                claim, per_copy, position = first, 0, tie_start
+                while position < tie_stop:
+                    while claim < last and self.claims[claim].position == position:
+                        self.add_event(claim, ahead + per_copy, 1)
+                        claim += 1
+                    per_copy += self.is_counted(position)
+                    position += 1
+                ahead += per_copy
+        return self.events.size // sizeof(Event)
+
+    cdef inline int add_event(self, Py_ssize_t index, int64_t before, bint present) except -1 nogil:
+        cdef const Claim* claim = &self.claims[index]
+        cdef int shift = self.range_index * self.thresholds
+        cdef uint64_t lanes = ~0ULL >> 64 - self.thresholds
+        cdef Event* event = <Event*>append(self.events, sizeof(Event))
+        event.hits = claim.hits >> shift & lanes
+        event.excused = (claim.lanes >> shift & lanes) * self.is_counted(claim.position)
+        event.counted_before, event.position = before, claim.position
+        present &= ((event.hits | event.excused) != 0) & (self.ranks[claim.position] < self.cap)
+        self.events.size -= (not present) * sizeof(Event)
+        return 0
+
+    cdef Py_ssize_t list_hits(
+        self, int threshold, Py_ssize_t count, double* false_alarms, int64_t* positions
+    ) noexcept nogil:
+        """For each hit at a threshold, the false alarms ahead of it and its position."""
+        cdef const Event* events = <Event*>self.events.data
+        cdef Py_ssize_t index, hits = 0
+        cdef int64_t excused = 0
+        for index in range(count):
+            false_alarms[hits] = events[index].counted_before - excused
+            positions[hits] = events[index].position
+            excused += events[index].excused >> threshold & 1
+            hits += events[index].hits >> threshold & 1
+        return hits
+
+
+cdef double make_envelope(double* values, Py_ssize_t hits, double epsilon) noexcept nogil:
+    """Each hit's false alarms become the best precision from there on, then 0. Returns the sum."""
+    cdef Py_ssize_t index
+    cdef double best = 0, total = 0, found
+    values[hits] = 0
+    for index in range(hits - 1, -1, -1):
+        found = index + 1
+        best = max(best, found / (values[index] + found + epsilon))
+        values[index] = best
+        total += best
+    return total
+
+
+cdef inline int64_t hits_to_reach(double recall, int64_t positives) noexcept nogil:
+    """The fewest hits whose recall, as rounded by the division, is at least `recall`."""
+    cdef int64_t hits = <int64_t>max(0.0, ceil(min(recall, 2.0) * positives) - 1)
+    while hits / <double>positives < recall and hits <= positives:
+        hits += 1
+    return hits

@@ -1,0 +1,236 @@
+"""One JSON record -> one row. Functions return 1, or 0 to decline what is not ordinary."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from .buffer cimport Buffer, append, append_copy
+from .json_tokens cimport (
+    Cursor, here, scan_digits, skip_value, take, take_decimal, take_number, take_string, take_word,
+)
+from .mask_layout cimport MAX_SIDE, MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
+from .table cimport (
+    AREA, BBOX, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME, HAS_BOX,
+    HAS_MASK, HEIGHT, ID, ID_DIGITS, IMAGE_ID, KEYPOINTS, NEG_CATEGORY_IDS,
+    NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, SCORE, SEGMENTATION, WIDTH, Field, Record, Table,
+    add_listing, add_point, first_name, flag_of, is_mask_size, to_side,
+)
+
+cdef enum:
+    FIELD_DEPTH = 3  # of a field's value in a document
+    MAX_ID_DIGITS = 100
+
+
+cdef struct Name:  # an id that is not its own key
+    Py_ssize_t start, length  # in the block's name text
+    bint is_integer
+
+
+cdef inline int add_name(
+    Buffer names, Buffer text, const uint8_t* name, Py_ssize_t length, bint is_integer, int64_t* key
+) except -1 nogil:
+    """Keys are local to the block. Only a repeat of the last name is looked for."""
+    cdef Py_ssize_t count = names.size // sizeof(Name)
+    cdef Name* last
+    if count:
+        last = <Name*>names.data + count - 1
+        if last.length == length and last.is_integer == is_integer and (
+            length == 0 or memcmp(text.data + last.start, name, length) == 0
+        ):
+            key[0] = first_name() + count - 1
+            return 1
+    (<Name*>append(names, sizeof(Name)))[0] = Name(text.size, length, is_integer)
+    append_copy(text, name, length)
+    key[0] = first_name() + count
+    return 1
+
+
+cdef inline int read_id(Cursor* cursor, Buffer names, Buffer text, int64_t* key) except -1 nogil:
+    cdef const uint8_t* start = here(cursor)
+    cdef uint64_t digits = 0
+    cdef Py_ssize_t length = scan_digits(start, &digits) - start
+    cdef double number = 0
+    if length and start + length == cursor.text + cursor.token[1]:
+        if (start[0] == c"0") & (length > 1) or length > MAX_ID_DIGITS:
+            return 0
+        cursor.token += 1
+    elif start[0] == c'"':
+        length = take_string(cursor)
+        return length >= 0 and add_name(names, text, cursor.scratch, length, False, key)
+    elif not take_number(cursor, &number) or length > MAX_ID_DIGITS:
+        return 0
+    elif not length or start[length] in b".eE":
+        if fabs(number) >= 9007199254740992.0:
+            return 0
+        key[0] = <int64_t>number
+        return key[0] == number
+    if length > ID_DIGITS:
+        return add_name(names, text, start, length, True, key)
+    key[0] = <int64_t>digits
+    return 1
+
+
+cdef inline bint read_box(Cursor* cursor, Record* record) noexcept nogil:
+    cdef int index
+    if not take(cursor, c"["):
+        return False
+    if take(cursor, c"]"):
+        return True
+    record.flags |= HAS_BOX
+    for index in range(4):
+        if not (take_number(cursor, &record.box[index]) and take(cursor, b",,,]"[index])):
+            return False
+    return True
+
+
+cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) except -1 nogil:
+    cdef Py_ssize_t start
+    cdef int32_t count, stored
+    cdef double coordinate = 0
+    record.mask_kind = POLYGONS
+    while take(cursor, c"["):
+        start = payload.size
+        append(payload, 4)
+        count = 0
+        while count == 0 or take(cursor, c","):
+            if not take_number(cursor, &coordinate) or fabs(coordinate) > MAX_VERTEX:
+                return 0
+            stored = to_fine_grid(coordinate)
+            memcpy(append(payload, 4), &stored, 4)
+            count += 1
+        if count % 2 or count == 2 or not take(cursor, c"]"):
+            return 0
+        count //= 2
+        memcpy(payload.data + start, &count, 4)
+        if not take(cursor, c","):
+            return take(cursor, c"]")
+    return 0
+
+
+cdef inline int read_counts(Cursor* cursor, Buffer payload, Record* record) except -1 nogil:
+    cdef Py_ssize_t length
+    cdef double run = 0
+    cdef uint32_t stored
+    if not take(cursor, c"["):
+        record.mask_kind = TEXT
+        length = take_string(cursor)
+        return length >= 0 and append_copy(payload, cursor.scratch, length) == 0
+    record.mask_kind = RUNS
+    while take_number(cursor, &run) and 0 <= run < 4294967296.0 and run == <uint32_t>run:
+        stored = <uint32_t>run
+        memcpy(append(payload, 4), &stored, 4)
+        if not take(cursor, c","):
+            return take(cursor, c"]")
+    return 0
+
+
+cdef inline int read_rle(Cursor* cursor, Buffer payload, Record* record) except -1 nogil:
+    cdef double height = 0, width = 0
+    cdef int member
+    for member in range(2):
+        if take_word(cursor, b'"size"', 6):
+            if not (
+                take(cursor, c":") and take(cursor, c"[") and take_number(cursor, &height)
+                and take(cursor, c",") and take_number(cursor, &width) and take(cursor, c"]")
+            ):
+                return 0
+        elif not (
+            take_word(cursor, b'"counts"', 8) and take(cursor, c":")
+            and read_counts(cursor, payload, record)
+        ):
+            return 0
+        if not take(cursor, b",}"[member]):
+            return 0
+    if not (record.mask_kind and is_mask_size(height, width, MAX_SIDE)):
+        return 0
+    record.size[0], record.size[1] = <int32_t>height, <int32_t>width
+    return 1
+
+
+cdef inline int read_mask(Cursor* cursor, Table table, Record* record) except -1 nogil:
+    if here(cursor)[0] == c"[" and cursor.text[cursor.token[1]] == c"]":
+        cursor.token += 2
+        return 1
+    record.flags |= HAS_MASK
+    if not table.with_masks:
+        return skip_value(cursor, FIELD_DEPTH)
+    if take(cursor, c"["):
+        return read_polygons(cursor, table.payload, record)
+    return take(cursor, c"{") and read_rle(cursor, table.payload, record)
+
+
+cdef inline int read_points(Cursor* cursor, Table table) except -1 nogil:
+    cdef double x = 0, y = 0, visibility = 1
+    cdef uint64_t digits = 0
+    cdef int64_t power = 0
+    if not take(cursor, c"["):
+        return 0
+    if take(cursor, c"]"):
+        return 1
+    while (
+        take_number(cursor, &x) and take(cursor, c",")
+        and take_number(cursor, &y) and take(cursor, c",")
+    ):
+        if table.kind != DETECTIONS:
+            if not take_number(cursor, &visibility):
+                return 0
+        elif not (take_decimal(cursor, &digits, &power) or skip_value(cursor, FIELD_DEPTH + 1)):
+            return 0
+        add_point(table, x, y, visibility > 0)
+        if not take(cursor, c","):
+            return take(cursor, c"]")
+    return 0
+
+
+cdef inline int read_listing(
+    Cursor* cursor, Table table, Field field, Buffer names, Buffer text
+) except -1 nogil:
+    cdef int64_t category = 0
+    if not take(cursor, c"["):
+        return 0
+    if take(cursor, c"]"):
+        return 1
+    while read_id(cursor, names, text, &category):
+        add_listing(table, category, field)
+        if not take(cursor, c","):
+            return take(cursor, c"]")
+    return 0
+
+
+cdef inline int read_field(
+    Cursor* cursor, Table table, Field field, Record* record, Buffer names, Buffer text
+) except -1 nogil:
+    cdef double number = 0
+    cdef Py_ssize_t length
+    if field == IMAGE_ID:
+        return read_id(cursor, names, text, &record.image)
+    if field == CATEGORY_ID:
+        return read_id(cursor, names, text, &record.category)
+    if field == BBOX:
+        return read_box(cursor, record)
+    if field == SCORE or field == AREA:
+        return take_number(cursor, &record.value)
+    if field == ID:
+        return read_id(cursor, names, text, &record.id)
+    if field == SEGMENTATION:
+        return read_mask(cursor, table, record)
+    if field == KEYPOINTS:
+        return read_points(cursor, table)
+    if field == FILE_NAME:
+        length = take_string(cursor)
+        return length >= 0 and append_copy(table.payload, cursor.scratch, length) == 0
+    if field == NEG_CATEGORY_IDS or field == NOT_EXHAUSTIVE_CATEGORY_IDS:
+        record.flags |= flag_of(field)
+        return read_listing(cursor, table, field, names, text)
+    if field == HEIGHT or field == WIDTH or field == NUM_KEYPOINTS:
+        if not take_number(cursor, &number):
+            return 0
+        if field == NUM_KEYPOINTS:
+            record.flags |= COUNTS_POINTS if number != 0 else COUNTS_NO_POINTS
+        else:
+            record.size[field == WIDTH] = to_side(number)
+        return 1
+    if take_word(cursor, b"0", 1) or take_word(cursor, b"false", 5):
+        return 1
+    record.flags |= flag_of(field)
+    return take_word(cursor, b"1", 1) or take_word(cursor, b"true", 4)

@@ -1,0 +1,28 @@
+import numpy as np
+
+class Accumulator:
+    def __init__(
+        self,
+        class_starts: np.ndarray,
+        claim_starts: np.ndarray,
+        claims: np.ndarray,
+        ranks: np.ndarray,
+        counted: np.ndarray,
+        range_index: int,
+        thresholds: int,
+        cap: int,
+        scores: np.ndarray | None = ...,
+        images: np.ndarray | None = ...,
+        weights: np.ndarray | None = ...,
+    ) -> None: ...
+    def accumulate(
+        self,
+        classes: np.ndarray,
+        positives: np.ndarray,
+        grid: np.ndarray,
+        epsilon: float,
+        recall: np.ndarray,
+        area: np.ndarray | None = ...,
+        precision: np.ndarray | None = ...,
+        scores: np.ndarray | None = ...,
+    ) -> None: ...

@@ -1,0 +1,14 @@
+import numpy as np
+
+from detval._kernels.geometry import Geometry
+
+class BoxOverlap(Geometry):
+    def __init__(
+        self,
+        truths: np.ndarray,
+        truth_crowd: np.ndarray,
+        detections: np.ndarray,
+        margin: float = ...,
+    ) -> None: ...
+
+def measure_boxes(boxes: np.ndarray, areas: np.ndarray) -> int: ...

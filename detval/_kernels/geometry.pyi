@@ -1,0 +1,13 @@
+import numpy as np
+
+PAIR: np.dtype
+
+class Geometry:
+    def pairs(
+        self,
+        truths: np.ndarray,
+        truth_spans: np.ndarray,
+        detections: np.ndarray,
+        detection_spans: np.ndarray,
+        floor: float,
+    ) -> np.ndarray: ...

@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.geometry import Geometry
+
+class KeypointOverlap(Geometry):
+    def __init__(
+        self,
+        truths: Any,
+        truth_boxes: np.ndarray,
+        truth_areas: np.ndarray,
+        detections: Any,
+        sigmas: Sequence[float],
+    ) -> None: ...
+
+def measure_poses(points: np.ndarray, spans: np.ndarray) -> np.ndarray: ...

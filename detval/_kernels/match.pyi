@@ -1,0 +1,32 @@
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from detval._kernels.geometry import Geometry
+
+CLAIM: np.dtype
+MAX_LANES: int
+MAX_RANGES: int
+
+def mark_ranges(areas: np.ndarray, ranges: np.ndarray, marks: np.ndarray) -> None: ...
+
+class Matcher:
+    def __init__(
+        self,
+        geometry: Geometry,
+        thresholds: Sequence[float],
+        ranges: int,
+        best_only: bool,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def match_cells(
+        self,
+        truth_starts: np.ndarray,
+        detection_spans: np.ndarray,
+        truth_rows: np.ndarray,
+        truth_ranges: np.ndarray,
+        truth_reusable: np.ndarray,
+        by_cell: np.ndarray,
+        ranked_rows: np.ndarray,
+        cap: int,
+    ) -> np.ndarray: ...

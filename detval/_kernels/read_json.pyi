@@ -1,0 +1,30 @@
+import numpy as np
+
+from detval._kernels.buffer import Buffer
+from detval._kernels.table import Table
+
+OUTSIDE: int
+IN_ANNOTATIONS: int
+IN_IMAGES: int
+IN_CATEGORIES: int
+GUESS: int
+
+WHOLE: int
+CUT_SHORT: int
+
+class Block:
+    annotations: Table
+    images: Table
+    categories: Buffer
+    start: int
+    end: int
+    lists: int
+    status: int
+    wrapped: bool
+    def __init__(self, kind: int, with_masks: bool, with_points: bool, wrapped: bool) -> None: ...
+    def window(self, length: int) -> np.ndarray: ...
+    def tokenize(self) -> int: ...
+    def parse(self, start: int) -> None: ...
+    def extend(self, other: Block, growth: float) -> None: ...
+
+def find_cut(text: bytes) -> int: ...
