@@ -1,0 +1,30 @@
+"""A fast, exact evaluator for object detectors on COCO-format data."""
+
+from importlib import import_module
+from typing import Any
+
+from detval.data import Detections, GroundTruth
+from detval.errors import InputError, InputWarning
+from detval.evaluation import evaluate, load_detections, load_ground_truth
+from detval.result import Result
+from detval.version import __version__
+
+__all__ = [
+    "Detections",
+    "GroundTruth",
+    "InputError",
+    "InputWarning",
+    "Result",
+    "__version__",
+    "evaluate",
+    "load_detections",
+    "load_ground_truth",
+]
+
+_SUBMODULES = ("compat", "mask", "metrics", "plot", "training")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"detval.{name}")
+    raise AttributeError(f"module 'detval' has no attribute {name!r}")

@@ -93,8 +93,10 @@ def over_rows(function: Callable[[slice], Output], rows: int, threads: int) -> l
     return run(function, slices, threads)
 
 
-def split_groups(starts: np.ndarray, threads: int) -> list[tuple[int, int]]:
+def split_groups(starts: np.ndarray, threads: int, chunks: int = 0) -> list[tuple[int, int]]:
     """Ranges of groups that hold about as much work each; `starts` is the cumulative work."""
-    chunks = _chunk_count(int(starts[-1]), threads)
+    chunks = chunks or _chunk_count(int(starts[-1]), threads)
+    if chunks == 1:
+        return [(0, len(starts) - 1)]
     cuts = np.searchsorted(starts, np.arange(1, chunks) * (int(starts[-1]) // chunks)).tolist()
     return list(itertools.pairwise(sorted({0, *cuts, len(starts) - 1})))

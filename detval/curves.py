@@ -1,0 +1,121 @@
+"""Matches -> precision and recall."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from detval import parallel
+from detval._kernels.accumulate import Accumulator
+from detval.matching import Lanes, Matches
+
+
+@dataclass(frozen=True)
+class Request:
+    area_range: int  # indices into the settings' ranges
+    cap: int  # and caps
+    precision: bool = True
+    scores: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """One area range and one cap. There is a column for each class that has objects there."""
+
+    classes: np.ndarray  # int64 [C]
+    objects: np.ndarray  # int64 [C]
+    recall: np.ndarray  # [T, C]
+    area: np.ndarray | None  # [T, C]: under the envelope, if the protocol integrates
+    precision: np.ndarray | None  # [T, R, C]
+    scores: np.ndarray | None  # [T, R, C]
+
+    def ap_terms(self) -> np.ndarray:
+        """[T, R or 1, C]: the values whose mean is AP."""
+        terms = self.precision if self.area is None else self.area[:, None]
+        assert terms is not None
+        return terms
+
+
+def count_objects(matches: Matches, area_range: int, weights: np.ndarray | None) -> np.ndarray:
+    """int64 [K]: the objects of each class that count in an area range."""
+    lanes, cells = matches.lanes_for(0, area_range), matches.cells
+    counts = lanes.regular.take(cells.rows) >> lanes.ranges.index(area_range) & 1
+    if weights is not None:
+        counts = counts * weights.take(matches.scene.truths.images.take(cells.rows))
+    starts = cells.starts[cells.class_cells]
+    occupied = np.flatnonzero(starts[1:] > starts[:-1])
+    objects = np.zeros(len(starts) - 1, np.int64)
+    objects[occupied] = np.add.reduceat(counts, starts[occupied], dtype=np.int64)
+    return objects
+
+
+def accumulate(
+    matches: Matches, requests: Sequence[Request], threads: int, weights: np.ndarray | None = None
+) -> list[Curves]:
+    """`weights` (int32, one an image) says how many times each image is in the data."""
+    settings, ranking = matches.settings, matches.ranking
+    grid = np.array(settings.recall_grid, np.float64)
+    threads = parallel.threads_for(len(ranking.rows) + len(matches.cells.rows) * 4, threads)
+    objects = {a: count_objects(matches, a, weights) for a in {r.area_range for r in requests}}
+    by_position: tuple[Any, ...] = ()
+    if weights is not None or any(request.scores for request in requests):
+        by_position = (matches.ranked_scores, matches.ranked_images, weights)
+
+    def work(task: tuple[Request, Curves, Lanes, slice]) -> None:
+        request, curves, lanes, columns = task
+        part = (slice(lanes.thresholds.start, lanes.thresholds.stop), ..., columns)
+        outputs = (curves.area, curves.precision, curves.scores)
+        Accumulator(
+            ranking.class_starts, lanes.claim_starts, lanes.claims, ranking.ranks, lanes.counted,
+            lanes.ranges.index(request.area_range), len(lanes.thresholds),
+            settings.caps[request.cap], *by_position,
+        ).accumulate(
+            curves.classes[columns], curves.objects[columns], grid, settings.protocol.epsilon,
+            curves.recall[part], *(None if output is None else output[part] for output in outputs),
+        )  # fmt: skip
+
+    results = [_allocate(matches, request, objects[request.area_range]) for request in requests]
+    pieces = -(-threads * 2 // len(requests)) if threads > 1 else 1
+    tasks = [
+        (request, curves, lanes, slice(*columns))
+        for request, curves in zip(requests, results, strict=True)
+        for columns in parallel.split_groups(
+            np.append(ranking.class_starts[curves.classes], len(ranking.rows)), threads, pieces
+        )
+        for lanes in matches.passes
+        if request.area_range in lanes.ranges
+    ]
+    parallel.run(work, tasks, threads)
+    return results
+
+
+def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves:
+    settings, classes = matches.settings, np.flatnonzero(objects)
+    flat = (len(settings.thresholds), len(classes))
+    on_grid = (flat[0], len(settings.recall_grid), flat[1])
+    return Curves(
+        classes,
+        objects[classes],
+        np.empty(flat),
+        np.empty(flat) if request.precision and settings.protocol.integrates else None,
+        np.empty(on_grid) if request.precision else None,
+        np.empty(on_grid) if request.scores else None,
+    )
+
+
+def full_arrays(
+    matches: Matches, threads: int, undefined: float = np.nan, weights: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """pycocotools' precision [T, R, K, A, M], recall [T, K, A, M] and scores [T, R, K, A, M]."""
+    settings = matches.settings
+    t, r = len(settings.thresholds), len(settings.recall_grid)
+    k, a, m = matches.scene.class_count, len(settings.area_ranges), len(settings.caps)
+    shapes = {"precision": (t, r, k, a, m), "recall": (t, k, a, m), "scores": (t, r, k, a, m)}
+    arrays = {name: np.full(shape, undefined, np.float64) for name, shape in shapes.items()}
+    for area_range in range(a):
+        requests = [Request(area_range, cap, scores=True) for cap in range(m)]
+        for cap, curves in enumerate(accumulate(matches, requests, threads, weights)):
+            for name, array in arrays.items():
+                array[..., area_range, cap][..., curves.classes] = getattr(curves, name)
+    return arrays

@@ -1,0 +1,156 @@
+"""The road from two inputs to a Result."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from detval import parallel
+from detval.data import Detections, GroundTruth
+from detval.errors import Findings, emit_warnings
+from detval.inputs import surprises
+from detval.inputs.diagnoses import Trial, looks_healthy
+from detval.inputs.joining import join
+from detval.inputs.linking import joins_classes_by_name
+from detval.inputs.loading import read_detections, read_ground_truth, refuse_faults
+from detval.inputs.scope import narrow
+from detval.matching import match
+from detval.result import Result
+from detval.scene import Scene
+from detval.settings import LabelMap, Settings, check_threads, make_settings
+
+
+def load_ground_truth(source: Any, *, threads: int | None = None) -> GroundTruth:
+    """Reads COCO ground truth once, for any number of evaluations of any geometry.
+
+    `source` is a path, an open file, JSON as bytes, or the parsed dictionary.
+    """
+    return read_ground_truth(source, None, resolve_threads(threads), Findings())
+
+
+def load_detections(source: Any, *, threads: int | None = None) -> Detections:
+    """Reads COCO results once.
+
+    `source` is a path, an open file, JSON as bytes, the parsed list or dictionary, or an (N, 7)
+    array of image_id, x, y, width, height, score, category_id.
+    """
+    findings = Findings()
+    found = read_detections(source, None, resolve_threads(threads), findings)
+    refuse_faults(found, ["bbox"], findings)
+    return found
+
+
+def evaluate(
+    gt: Any,
+    detections: Any,
+    *,
+    iou_type: str = "bbox",
+    protocol: str = "coco",
+    iou_thresholds: ArrayLike | None = None,
+    max_dets: float | Sequence[int] | None = None,
+    area_ranges: Mapping[str, Sequence[float]] | None = None,
+    image_ids: Iterable[Any] | None = None,
+    category_ids: Iterable[Any] | None = None,
+    class_agnostic: bool = False,
+    box_format: str | None = None,
+    label_map: LabelMap | None = None,
+    sigmas: ArrayLike | None = None,
+    use_ignore: bool = False,
+    inclusive_pixels: bool = False,
+    threads: int | None = None,
+) -> Result:
+    """Scores detections against ground truth.
+
+    Args:
+        gt: what `load_ground_truth` takes or returns.
+        detections: what `load_detections` takes or returns.
+        iou_type: "bbox", "segm" or "keypoints".
+        protocol: "coco", "lvis", "voc07" (11-point AP) or "voc" (all-point AP).
+        iou_thresholds: one or several, from 0 to 1.
+        max_dets: the caps on detections per image and class. One number replaces the largest of
+            the protocol's caps. mAP is taken at the largest.
+        area_ranges: names mapped to (low, high) in square pixels. "all" is added if it is missing.
+        image_ids, category_ids: score only these.
+        class_agnostic: match across classes.
+        box_format: how the detections' boxes are written: "xywh", "xyxy", "cxcywh" or "yxyx",
+            with "-normalised" added for fractions of the image size.
+        label_map: how the detections' labels become category ids: a mapping, an offset to add, or
+            "contiguous" for classes numbered without gaps.
+        sigmas: one for each keypoint, for a skeleton other than COCO's.
+        use_ignore: honour the annotations' `ignore` flag under the COCO protocol.
+        inclusive_pixels: boxes include both end pixels, as in the VOC devkit.
+        threads: by default, the CPUs that the process may use. Results do not depend on it.
+
+    Raises:
+        InputError: the input is broken or ambiguous, or its boxes or labels are plainly misread.
+    """
+    settings = make_settings(
+        iou_type=iou_type,
+        protocol=protocol,
+        iou_thresholds=iou_thresholds,
+        max_dets=max_dets,
+        area_ranges=area_ranges,
+        image_ids=image_ids,
+        category_ids=category_ids,
+        class_agnostic=class_agnostic,
+        box_format=box_format,
+        label_map=label_map,
+        sigmas=sigmas,
+        use_ignore=use_ignore,
+        inclusive_pixels=inclusive_pixels,
+    )
+    result = read_and_score(gt, detections, settings, threads, Findings())
+    emit_warnings(result.warnings)
+    return result
+
+
+def resolve_threads(requested: Any) -> int:
+    return parallel.thread_count(check_threads(requested))
+
+
+def read_and_score(
+    gt: Any, detections: Any, settings: Settings, threads: int | None, findings: Findings
+) -> Result:
+    """`evaluate` for callers that have their settings. The warnings are only kept, not issued."""
+    threads = resolve_threads(threads)
+    truth = read_ground_truth(gt, settings.iou_type, threads, findings)
+    found = read_detections(detections, settings.iou_type, threads, findings)
+    whole = join(truth, found, settings, threads, findings)
+    matches = match(narrow(whole, truth, settings, threads, findings), settings, threads)
+    result = Result(matches, threads)
+
+    unknown = surprises.unknown_classes(whole)
+    healthy = looks_healthy(settings, result._summary.recall, result._summary.objects)
+    by_name = joins_classes_by_name(found, truth)
+    doubt_labels = (len(unknown) > 0 or not healthy) and not (by_name or settings.class_agnostic)
+    if not _diagnose(whole, found, settings, findings, not healthy, doubt_labels):
+        surprises.warn_of_unknown_classes(unknown, found, settings, findings)
+    surprises.warn_of_bare_images(whole, matches, found.source, findings)
+    surprises.warn_of_cap(matches, findings)
+    surprises.warn_of_duplicates(whole, matches, found, findings)
+    result.warnings = findings.warnings
+    return result
+
+
+def _diagnose(
+    whole: Scene,
+    found: Detections,
+    settings: Settings,
+    findings: Findings,
+    doubt_boxes: bool,
+    doubt_labels: bool,
+) -> bool:
+    """Returns whether the labels were found to be misread.
+
+    A stated reading is never refused, so it is only tried where a diagnosis is just a warning.
+    """
+    # Beside masks and keypoints, boxes set only the size classes, which recall does not test.
+    doubt_boxes |= settings.iou_type != "bbox"
+    doubt_boxes &= settings.box_format is None or findings.trusting
+    doubt_labels &= settings.label_map is None or findings.trusting
+    if not (doubt_boxes or doubt_labels):
+        return False
+    trial = Trial(whole, found, settings, findings)
+    if doubt_boxes and trial.check_boxes():
+        return False
+    return doubt_labels and trial.check_labels()

@@ -1,0 +1,215 @@
+"""Spots misread boxes and labels by trying the other readings on a sample of confident detections.
+
+A reading is only put forward on evidence that chance does not explain, so a bad model passes.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from detval._kernels.box_overlap import BoxOverlap
+from detval._kernels.geometry import Geometry
+from detval._kernels.order import group_rows
+from detval.box_formats import BOX_FORMATS, NORMALISED, to_xywh
+from detval.data import Detections
+from detval.errors import Findings, show
+from detval.ids import Ids, loosely
+from detval.inputs.linking import UNKNOWN, map_labels
+from detval.scene import Scene, spans
+from detval.settings import LabelMap, Settings
+
+_SAMPLE = 200  # detections in a trial
+_POOL = 20_000  # evenly spaced detections that a sample is drawn from
+_LOOSE, _TIGHT = 0.5, 0.75
+_OVERWHELMING = 3  # times the hits of the reading in use
+_BY_CHANCE = 1e-5  # a label reading that is less likely than this is no accident
+
+_LABEL_READINGS: tuple[LabelMap, ...] = (1, -1, "contiguous-from-0", "contiguous-from-1")
+
+
+def looks_healthy(settings: Settings, recall: np.ndarray, objects: np.ndarray) -> bool:
+    """Whether nearly all objects are in classes that are found often enough to need no trial."""
+    usable = [(t, i) for i, t in enumerate(settings.thresholds) if _LOOSE <= t < _TIGHT + 0.01]
+    return bool(usable) and objects[recall[max(usable)[1]] < 0.25].sum() * 20 < objects.sum()
+
+
+@dataclass(eq=False)
+class Trial:
+    """Tries readings on a scene that has all of the ground truth's images and classes."""
+
+    scene: Scene
+    found: Detections
+    settings: Settings
+    findings: Findings
+
+    def __post_init__(self) -> None:
+        truths, images = self.scene.truths, self.scene.detections.images
+        self.truth_images = np.where(truths.crowd, np.int32(-1), truths.images)
+        pool = np.arange(0, len(images), len(images) // _POOL + 1)
+        self.pool = pool[images[pool] >= 0]
+        self.size = min(_SAMPLE, 2 * int(np.count_nonzero(self.truth_images >= 0)))
+
+    def confident(self, rows: np.ndarray) -> np.ndarray:
+        """The best-scoring of `rows`, in image order."""
+        if len(rows) > self.size:
+            rows = rows[np.argpartition(-self.found.scores[rows], self.size)[: self.size]]
+        return rows[np.argsort(self.scene.detections.images[rows], kind="stable")].astype(np.int32)
+
+    def cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The truths in the images of `rows`, and each image's span of those and of `rows`."""
+        images = self.scene.detections.images[rows]
+        starts = np.flatnonzero(np.diff(images, prepend=-1, append=-1))
+        cell_of_image = np.full(self.scene.image_count + 1, -1, np.int32)
+        cell_of_image[images[starts[:-1]]] = np.arange(len(starts) - 1)
+        truths, truth_starts = group_rows(cell_of_image[self.truth_images], len(starts) - 1)
+        return truths, spans(truth_starts), spans(starts)
+
+    def check_boxes(self) -> bool:
+        """Returns whether a finding was made."""
+        rows = self.confident(self.pool[~np.isnan(self.found.boxes[self.pool, 0])])
+        if not len(rows):
+            return False
+        truths, truth_spans, row_spans = self.cells(rows)
+        sizes = self.scene.images.sizes[self.scene.detections.images[rows]]
+        truth_sizes = self.scene.images.sizes[self.scene.truths.images[truths]]
+        given, truth_given = self.found.boxes[rows], self.scene.truths.boxes[truths]
+        in_use = self.settings.box_format or "xywh"
+
+        def hits(box_format: str, truth_format: str = "xywh", shift: int = 0) -> np.ndarray:
+            """The objects hit loosely and tightly. A shift puts boxes on the wrong images."""
+            truth_boxes = np.nan_to_num(to_xywh(truth_given, truth_format, truth_sizes))
+            crowd = np.zeros(len(truths), np.uint8)
+            pairs = _all_pairs(
+                BoxOverlap(truth_boxes, crowd, to_xywh(given, box_format, sizes)),
+                np.arange(len(truths), dtype=np.int32), np.roll(truth_spans, shift, axis=0),
+                np.arange(len(rows), dtype=np.int32), row_spans,
+            )  # fmt: skip
+            return np.array(
+                [_distinct_hits(pairs), _distinct_hits(pairs[pairs["overlap"] >= _TIGHT])]
+            )
+
+        current = hits(in_use)
+        if current[1] * _OVERWHELMING > len(rows):
+            return False
+        readings = [(name, "xywh") for name in BOX_FORMATS] + [
+            (in_use, name) for name in BOX_FORMATS
+        ]
+        tried = {reading: hits(*reading) for reading in readings}
+        reading = max(tried, key=lambda reading: tried[reading].sum())
+        best, reachable = tried[reading], min(len(rows), len(truths))
+        chance = np.maximum(hits(*reading, 1), hits(*reading, -1)) if len(row_spans) > 1 else best
+        for tightness in (0, 1):
+            count = best[tightness]
+            beats_chance = count >= _OVERWHELMING * chance[tightness] + 8
+            mostly_tight = best[1] >= max(4, reachable / 2)
+            overwhelming = (
+                count >= _OVERWHELMING * current[tightness] + 4 and count >= reachable / 8
+            )
+            if overwhelming and (beats_chance or mostly_tight):
+                way_out = f"do as {reading[0]}; pass box_format={reading[0]!r}"
+                if reading[1] != "xywh":
+                    way_out = (
+                        f"do if the ground truth's boxes are {reading[1]}; write those as x, y, "
+                        "width, height in pixels"
+                    )
+                self.findings.suspect(
+                    "box format",
+                    f"{self.found.source}: {current[tightness]} of {len(rows)} confident boxes hit "
+                    f"an object{' closely' * tightness} as {in_use}, {count} {way_out}",
+                )
+                return True
+        if not (sizes.all() or in_use.endswith(NORMALISED) or current[0]) and abs(given).max() < 2:
+            self.findings.warn(
+                "box format",
+                f"{self.found.source}: all {len(rows)} confident boxes are under 2 pixels, like "
+                f"{given[0].tolist()}, and none hits an object; if they are normalised, give the "
+                "images a width and a height and pass box_format",
+            )
+        return False
+
+    def check_labels(self) -> bool:
+        """Returns whether a finding was made."""
+        labels, _, label_of_row = self.found.category_ids.take(self.pool).distinct()
+        current = self.scene.detections.classes[self.pool]
+        for label_map, places in self._label_readings(labels):
+            proposed = np.full(len(self.found), UNKNOWN, np.int32)
+            proposed[self.pool] = places[label_of_row]
+            rows = self.confident(self.pool[proposed[self.pool] != current])
+            if not len(rows):
+                continue
+            truths, truth_spans, row_spans = self.cells(rows)
+            pairs = _all_pairs(
+                self.scene.geometry(self.settings), truths, truth_spans, rows, row_spans
+            )
+            classes = self.scene.truths.classes[pairs["truth"]]
+            now = _distinct_hits(
+                pairs[self.scene.detections.classes[pairs["detection"]] == classes]
+            )
+            then = _distinct_hits(pairs[proposed[pairs["detection"]] == classes])
+            placed = _distinct_hits(pairs)
+            if then < _OVERWHELMING * now + 2 or then < 0.5 * placed:
+                continue
+            # Labels that the ground truth lacks, and that the reading explains, are evidence too.
+            explains = (current == UNKNOWN).any() and places.min() >= 0
+            chance = self._agreement_by_chance(proposed[rows], len(pairs) / placed)
+            if (explains and then >= 0.75 * placed) or _tail(then, placed, chance) < _BY_CHANCE:
+                row = rows[np.argmax(proposed[rows] >= 0)]
+                self.findings.suspect(
+                    "labels",
+                    f"{self.found.source}: {now} of {len(rows)} confident detections hit an object "
+                    f"of their category as labelled ({show(labels.tolist())}), {then} do if labels "
+                    f"are renumbered so that {show(self.found.category_ids.at(row))} is category "
+                    f"{show(self.scene.categories.ids.at(proposed[row]))} and so on; pass "
+                    f"label_map={self._advice(label_map, labels)}",
+                )
+                return True
+        return False
+
+    def _label_readings(self, labels: Ids) -> Iterator[tuple[LabelMap, np.ndarray]]:
+        values, categories = labels.tolist(), self.scene.categories
+        readings: list[tuple[LabelMap, np.ndarray]] = []
+        if all(isinstance(loosely(value), int) for value in values):
+            stated = (0,) * (self.settings.label_map is not None)
+            readings = [
+                (label_map, map_labels(values, label_map, categories, Findings()))
+                for label_map in stated + _LABEL_READINGS
+            ]
+        if len(values) == self.scene.class_count:
+            in_order = dict(zip(values, categories.ids.tolist(), strict=True))
+            readings.append((in_order, np.arange(len(values), dtype=np.int32)))
+        # An offset and a numbering without gaps agree up to the first gap, so try the fuller.
+        yield from sorted(readings, key=lambda reading: np.count_nonzero(reading[1] < 0))
+
+    def _advice(self, label_map: LabelMap, labels: Ids) -> str:
+        numbers = set(map(loosely, labels.tolist()))
+        if label_map == "contiguous-from-0" and 0 in numbers:
+            return "'contiguous'"
+        return (
+            show(label_map)
+            if isinstance(label_map, dict) and len(numbers) > 100
+            else repr(label_map)
+        )
+
+    def _agreement_by_chance(self, proposed: np.ndarray, tries: float) -> float:
+        """How often a label unrelated to the object would fit, with so many pairs for each hit."""
+        truths = self.scene.truths.classes[self.truth_images >= 0]
+        shares = np.append(np.bincount(truths, minlength=self.scene.class_count) / len(truths), 0)
+        return float(1 - (1 - shares[np.maximum(proposed, -1)].mean()) ** tries)
+
+
+def _all_pairs(geometry: Geometry, *cells: np.ndarray) -> np.ndarray:
+    return geometry.pairs(cells[0], cells[1], cells[2], cells[3], _LOOSE)
+
+
+def _distinct_hits(pairs: np.ndarray) -> int:
+    """Many boxes on one object count once, and so does one box on many."""
+    return min(len(set(pairs["truth"].tolist())), len(set(pairs["detection"].tolist())))
+
+
+def _tail(successes: int, trials: int, chance: float) -> float:
+    return sum(
+        math.comb(trials, count) * chance**count * (1 - chance) ** (trials - count)
+        for count in range(successes, trials + 1)
+    )

@@ -1,0 +1,100 @@
+"""Reads an ordinary JSON file in blocks, in parallel.
+
+The file is cut where records seem to start. The first block starts at a sure place, and a block
+that parses as whole records proves the start of the next. One that does not is parsed again,
+together with what follows.
+"""
+
+import threading
+
+import numpy as np
+
+from detval import parallel
+from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, find_cut
+from detval.inputs.sources import Source
+
+BLOCK_BYTES = 512 << 10
+_FIRST_WINDOW = 2 << 10
+_MAX_BLOCK_BYTES = 1 << 30  # well within simdjson's 32-bit offsets
+
+
+class _DeclinedError(Exception):
+    pass
+
+
+def read_blocks(
+    source: Source,
+    kind: int,
+    with_masks: bool,
+    with_points: bool,
+    threads: int,
+    block_bytes: int = BLOCK_BYTES,
+) -> Block | None:
+    """The whole document as one block, or None if it takes the general reader."""
+    with source.open() as file:
+        opening = file.read(_FIRST_WINDOW).lstrip()[:1]
+        if opening not in (b"[", b"{"):
+            return None
+        cuts = [0]
+        for start in range(block_bytes, source.size, block_bytes):
+            window, cut = min(_FIRST_WINDOW, block_bytes), -1
+            while cut < 0 and window <= block_bytes:
+                file.seek(start)
+                cut = find_cut(file.read(window))
+                window *= 4
+            if cut >= 0:
+                cuts.append(start + cut)
+    reader = _Reader(source, [*cuts, source.size], (kind, with_masks, with_points, opening == b"{"))
+    try:
+        parallel.run(reader.read_block, range(len(cuts)), threads)
+    except _DeclinedError:
+        return None
+    return reader.document if reader.document.end == OUTSIDE else None
+
+
+class _Reader:
+    def __init__(self, source: Source, cuts: list[int], layout: tuple[int, bool, bool, bool]):
+        self.source, self.cuts, self.layout = source, cuts, layout
+        self.document = Block(*layout)
+        self.added = 0  # how many blocks the document holds
+        self.waiting: dict[int, Block] = {}
+        self.spare: list[Block] = []
+        self.lock = threading.Lock()
+
+    def read_block(self, index: int) -> None:
+        with self.lock:
+            if index < self.added:
+                return
+            block = self.spare.pop() if self.spare else Block(*self.layout)
+        self._parse(block, index, index + 1, GUESS if index else OUTSIDE)
+        with self.lock:
+            if index >= self.added:
+                self.waiting[index] = block
+            while self.added in self.waiting:
+                self._add(self.waiting.pop(self.added))
+
+    def _parse(self, block: Block, first: int, last: int, start: int) -> None:
+        length = self.cuts[last] - self.cuts[first]
+        if not 0 < length <= _MAX_BLOCK_BYTES:
+            raise _DeclinedError
+        window: np.ndarray = block.window(length)
+        self.source.read_into(window, self.cuts[first])
+        block.parse(start)
+
+    def _add(self, block: Block) -> None:
+        first, last, start = self.added, self.added + 1, self.document.end
+        if first and start == OUTSIDE:
+            raise _DeclinedError
+        if block.start != start:
+            self._parse(block, first, last, start)
+        while block.status == CUT_SHORT and last < len(self.cuts) - 1:
+            last = min(2 * last - first, len(self.cuts) - 1)
+            self._parse(block, first, last, start)
+        if block.status != WHOLE or block.lists & self.document.lists:
+            raise _DeclinedError
+        blocks_to_come = (self.source.size - self.cuts[last]) / (self.cuts[last] - self.cuts[first])
+        self.document.extend(block, 1.1 * blocks_to_come)
+        self.added = last
+        self.spare.append(block)
+        for swallowed in range(first, last):
+            self.waiting.pop(swallowed, None)

@@ -1,0 +1,204 @@
+"""Finds each detection's image and class in the ground truth: by id, by name or by a label map."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.table import BROKEN
+from detval.data import Categories, Detections, GroundTruth
+from detval.errors import Findings, InputError, counted, more_like_it, show
+from detval.ids import Ids, loosely
+from detval.settings import LabelMap
+
+UNKNOWN = -1
+AMBIGUOUS = -2
+DROPPED = -3  # by the label map
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _as_path(name: str) -> str:
+    return _composed(name).replace("\\", "/").removeprefix("./")
+
+
+def _base_name(name: str) -> str:
+    return _as_path(name).rpartition("/")[2]
+
+
+def _folded(name: str) -> str:
+    return _composed(name).strip().casefold()
+
+
+def _match_names(
+    names: Sequence[str],
+    same_id: np.ndarray,
+    listed: Sequence[str],
+    readings: Sequence[Callable[[str], str]],
+) -> np.ndarray:
+    """Each name's place in `listed`, by the first reading that finds it.
+
+    `same_id` has the place that the id points at. It stands in for a missing name and decides
+    between equal ones.
+    """
+    places = same_id.copy()
+    pending = [
+        index
+        for index, (name, place) in enumerate(zip(names, same_id.tolist(), strict=True))
+        if name and (place < 0 or listed[place] not in ("", name))
+    ]
+    places[pending] = UNKNOWN
+    for reading in readings:
+        if not pending:
+            break
+        candidates = defaultdict(list)
+        for place, name in enumerate(listed):
+            candidates[reading(name)].append(place)
+        claimed = set(places.tolist())
+        for index in pending:
+            fitting = candidates.get(reading(names[index]), [])
+            if same_id[index] in fitting:
+                fitting = [same_id[index]]
+            if fitting:
+                # A looser reading must not make two different names one.
+                is_free = reading is readings[0] or fitting[0] not in claimed
+                places[index] = fitting[0] if len(fitting) == 1 and is_free else AMBIGUOUS
+                claimed.add(fitting[0])
+        pending = [index for index in pending if places[index] == UNKNOWN]
+    return places
+
+
+def _through(own_places: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
+    return np.append(own_places, UNKNOWN).astype(np.int32)[own_rows]
+
+
+def _unlinked(found: Detections, places: np.ndarray, code: int) -> np.ndarray:
+    return np.flatnonzero((places == code) & (found.flags & BROKEN == 0))
+
+
+def link_images(
+    found: Detections, truth: GroundTruth, threads: int, findings: Findings
+) -> np.ndarray:
+    own, names = found.images, None
+    if own is not None and own.name_text and truth.images.name_text:
+        names, own_rows = own.file_names(), own.ids.find(found.image_ids, threads)
+        own_places = _match_names(
+            names, truth.images.ids.find(own.ids), truth.images.file_names(), (_as_path, _base_name)
+        )
+        places = _through(own_places, own_rows)
+    else:
+        places = truth.images.ids.find(found.image_ids, threads)
+    if not len(places) or places.min() >= 0:
+        return places
+    for code in (UNKNOWN, AMBIGUOUS):
+        if len(rows := _unlinked(found, places, code)):
+            row, owner = rows[0], truth.source
+            image = f"image_id {show(found.image_ids.at(row))}"
+            if names is not None and own_rows[row] < 0:
+                owner = "the results' own 'images'"
+            elif names is not None:
+                image += f", file_name {show(names[own_rows[row]])}"
+            problem = (
+                "fits several images of" if code == AMBIGUOUS else "is not among the images of"
+            )
+            findings.refuse(
+                "unknown image",
+                f"{found.place(row)}{more_like_it(len(rows))} has {image}, which {problem} {owner} "
+                f"(ids {show(truth.images.ids.take(slice(7)).tolist())}); check that both cover "
+                "the same images and name them alike",
+            )
+    return np.maximum(places, UNKNOWN)
+
+
+def joins_classes_by_name(found: Detections, truth: GroundTruth) -> bool:
+    own = found.categories
+    return own is not None and any(own.names) and any(truth.categories.names)
+
+
+def link_classes(
+    found: Detections,
+    truth: GroundTruth,
+    label_map: LabelMap | None,
+    threads: int,
+    findings: Findings,
+) -> np.ndarray:
+    """A negative place is UNKNOWN or DROPPED."""
+    listed, own = truth.categories, found.categories
+    if label_map is not None:
+        labels = _distinct_labels(found)
+        mapped = map_labels(labels.tolist(), label_map, listed, findings)
+        return _through(mapped, labels.find(found.category_ids, threads))
+    if own is None or not joins_classes_by_name(found, truth):
+        return listed.ids.find(found.category_ids, threads)
+    own_rows = own.ids.find(found.category_ids, threads)
+    own_places = _match_names(
+        own.names, listed.ids.find(own.ids), listed.names, (_composed, _folded)
+    )
+    places = _through(own_places, own_rows)
+    rows = _unlinked(found, places, AMBIGUOUS)
+    if len(rows) or (len(places) and own_places.max() < 0):
+        row = rows[0] if len(rows) else 0
+        name = own.names[own_rows[row]] if own_rows[row] >= 0 else ""
+        findings.refuse(
+            "category name",
+            f"{found.place(row)} has category_id {show(found.category_ids.at(row))}, named "
+            f"{show(name)}, which fits {'several' if len(rows) else 'none'} of the categories of "
+            f"{truth.source} ({show(list(listed.names))}); pass label_map to join by id",
+        )
+    return np.maximum(places, UNKNOWN)
+
+
+def _distinct_labels(found: Detections) -> Ids:
+    keys = found.category_ids.keys
+    keys = np.sort(keys[found.flags & BROKEN == 0] if found.faults else keys)
+    return Ids(np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]), found.category_ids.names)
+
+
+def map_labels(
+    labels: list[Any], label_map: LabelMap, listed: Categories, findings: Findings
+) -> np.ndarray:
+    """Each of the distinct labels' place among the categories, or UNKNOWN or DROPPED."""
+    if isinstance(label_map, Mapping):
+        return _apply_mapping(labels, label_map, listed)
+    numbers: list[Any] = [loosely(label) for label in labels]
+    if text := [label for label in numbers if isinstance(label, str)]:
+        raise InputError(f"label_map={label_map!r} needs whole numbers as labels, not {show(text)}")
+    if isinstance(label_map, int):
+        return listed.ids.find(Ids.of(number + label_map for number in numbers))
+    count, first = len(listed.ids), int(label_map.endswith("1"))
+    if label_map == "contiguous" and numbers and min(numbers) > 0:
+        first = int(max(numbers) == count)
+        if max(numbers) < count:
+            findings.warn(
+                "label map",
+                f"the labels run from {min(numbers)} to {max(numbers)}, which does not show where "
+                f"the numbering of {counted(count, 'category')} starts; it is taken to start at 0, "
+                "so pass label_map='contiguous-from-1' if it starts at 1",
+            )
+    places = [number - first if 0 <= number - first < count else UNKNOWN for number in numbers]
+    return np.array(places, np.int32)
+
+
+def _apply_mapping(labels: list[Any], mapping: Mapping[Any, Any], listed: Categories) -> np.ndarray:
+    """A label that the mapping lacks stands for itself. A target is a category's id or its name."""
+    keys, targets = Ids.of(mapping), list(mapping.values())
+    entries = keys.find(Ids.of(labels)).tolist()
+    wanted = [label if at < 0 else targets[at] for label, at in zip(labels, entries, strict=True)]
+    places = listed.ids.find(Ids.of(0 if target is None else target for target in wanted))
+    for index, target in enumerate(wanted):
+        if target is None:
+            places[index] = DROPPED
+        elif places[index] < 0 and target and listed.names.count(target) == 1:
+            places[index] = listed.names.index(target)
+    taken = set(places[np.array(entries, np.intp) >= 0].tolist())
+    for label, entry, place in zip(labels, entries, places.tolist(), strict=True):
+        if entry < 0 and place >= 0 and place in taken:
+            raise InputError(
+                f"label_map has no entry for label {show(label)}, and gives that category to "
+                "another label; add an entry for it, with None to leave its detections out"
+            )
+    return places

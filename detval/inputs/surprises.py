@@ -1,0 +1,113 @@
+"""Warnings about results that are right but may not be what the user meant."""
+
+import numpy as np
+
+from detval.data import Detections
+from detval.errors import Findings, counted, show
+from detval.inputs.linking import UNKNOWN
+from detval.matching import Matches
+from detval.scene import Scene, Side
+from detval.settings import Settings
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def unknown_classes(scene: Scene) -> np.ndarray:
+    """The rows of detections whose class the ground truth lacks."""
+    found = scene.detections
+    if not len(found.classes) or found.classes.min() >= 0:
+        return np.empty(0, np.intp)
+    return np.flatnonzero((found.classes == UNKNOWN) & (found.images >= 0))
+
+
+def warn_of_unknown_classes(
+    rows: np.ndarray, found: Detections, settings: Settings, findings: Findings
+) -> None:
+    if len(rows):
+        labels = found.category_ids.take(rows).distinct()[0].tolist()
+        counts = settings.class_agnostic and settings.category_ids is None
+        findings.warn(
+            "unknown category",
+            f"{found.place(rows[0])} has a category_id that the ground truth lacks "
+            f"({counted(len(rows), 'detection')}, labelled {show(labels)}); they are "
+            f"{'scored like the others' if counts else 'left out'}, so pass label_map if the "
+            "model numbers its classes in another way",
+        )
+
+
+def warn_of_bare_images(whole: Scene, matches: Matches, source: str, findings: Findings) -> None:
+    """`whole` is the scene before it was narrowed."""
+    scene = matches.scene
+    if not len(matches.cells.rows):
+        findings.warn("no objects", "the ground truth has no objects to score, so AP is undefined")
+        return
+    annotated = np.zeros(scene.image_count, bool)
+    annotated[matches.cells.images] = True
+    # Cells that hold detections mostly settle it, without a pass over all the detections.
+    bare, spans = annotated.copy(), matches.ranking.cell_spans
+    bare[matches.cells.images[spans[:, 1] > spans[:, 0]]] = False
+    if 2 * np.count_nonzero(bare) <= np.count_nonzero(annotated):
+        return
+    seen = np.zeros(whole.image_count + 1, bool)
+    seen[whole.detections.images] = True
+    bare &= ~seen[whole.images.ids.find(scene.images.ids)]
+    if 2 * np.count_nonzero(bare) > np.count_nonzero(annotated):
+        findings.warn(
+            "images without detections",
+            f"{source} has no detections for {np.count_nonzero(bare):,} of "
+            f"{counted(int(np.count_nonzero(annotated)), 'annotated image')}, such as image "
+            f"{show(scene.images.ids.at(int(bare.argmax())))}; their objects count as missed, so "
+            "pass image_ids if the model saw only some",
+        )
+
+
+def warn_of_cap(matches: Matches, findings: Findings) -> None:
+    cells, spans, cap = matches.cells, matches.ranking.cell_spans, matches.settings.caps[-1]
+    overfull = np.flatnonzero(spans[:, 1] - spans[:, 0] > cap)
+    if not len(overfull):
+        return
+    scene = matches.scene
+    regular = np.append(0, np.cumsum(~scene.truths.ignored.take(cells.rows)))
+    objects = regular[cells.starts[overfull + 1]] - regular[cells.starts[overfull]]
+    if (count := int(np.count_nonzero(objects > cap))) > 0:
+        row = cells.rows[cells.starts[overfull[objects.argmax()]]]
+        findings.warn(
+            "cap",
+            f"image {show(scene.images.ids.at(scene.truths.images[row]))} has {objects.max():,} "
+            f"objects of category {show(scene.categories.labels()[scene.truths.classes[row]])}, "
+            f"but only the best {cap} detections of an image and category count "
+            f"({counted(count, 'such case')}); raise max_dets to score them all",
+        )
+
+
+def repeated_rows(side: Side, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
+    columns = [side.images.take(rows), side.classes.take(rows), side.areas.take(rows)]
+    columns += [*side.boxes.take(rows, axis=0).T, *(other.take(rows) for other in others)]
+    if side.poses is not None and len(side.poses.points):
+        columns += [*side.poses.points.take(side.poses.spans[rows, 0], axis=0, mode="clip").T]
+    prints = np.zeros(len(rows), np.uint64)
+    for column in columns:
+        prints += column.view(f"u{column.itemsize}")
+        prints *= _MIXER
+        prints ^= prints >> np.uint64(32)
+    ordered = np.sort(prints)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return rows[:0]
+    return np.sort(np.delete(rows, np.unique(prints, return_index=True)[1]))
+
+
+def warn_of_duplicates(
+    whole: Scene, matches: Matches, found: Detections, findings: Findings
+) -> None:
+    side, tied = whole.detections, matches.ranking.tied_rows
+    if not len(tied):
+        return
+    hulls = () if side.extents is None else (side.extents.hulls.view(np.uint64)[:, 0],)
+    if len(rows := repeated_rows(side, tied, side.scores, *hulls)):
+        findings.warn(
+            "duplicate detections",
+            f"{found.place(rows[0])}, on image {show(found.image_ids.at(rows[0]))}, is an exact "
+            f"duplicate of an earlier detection ({counted(len(rows), 'duplicate')}); they count as "
+            "false alarms, so remove them if an image was predicted twice",
+        )

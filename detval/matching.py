@@ -1,0 +1,155 @@
+"""Scene + settings -> which detection claims which truth, at each threshold and in each range."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from detval import parallel
+from detval._kernels.geometry import Geometry
+from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
+from detval._kernels.order import group_rows
+from detval.ranking import Cells, Ranking, find_cells, rank
+from detval.scene import Scene
+from detval.settings import Settings
+
+# What one overlap costs, in box overlaps.
+_OVERLAP_COST = {"bbox": 1, "keypoints": 4, "segm": 16}
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    """The outcome for as many thresholds and area ranges as fit in one word.
+
+    Bit `r * len(thresholds) + t` of a claim stands for thresholds[t] in ranges[r].
+    """
+
+    thresholds: range  # indices into the settings' thresholds
+    ranges: range  # and into their area ranges
+    claims: np.ndarray  # CLAIM, by position; see csrc/claim.pxd
+    claim_starts: np.ndarray  # int64 [K + 1]: each class's first claim
+    regular: np.ndarray  # uint8 for each truth row: bit r is set if it counts in ranges[r]
+    counted: np.ndarray  # uint8 for each position: bit r is set if, unmatched, it is a false alarm
+
+    def bit(self, threshold: int, area_range: int) -> np.uint64:
+        lane = self.ranges.index(area_range) * len(self.thresholds)
+        return np.uint64(1 << lane + self.thresholds.index(threshold))
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    scene: Scene
+    settings: Settings
+    cells: Cells
+    ranking: Ranking
+    passes: tuple[Lanes, ...]
+
+    def lanes_for(self, threshold: int, area_range: int) -> Lanes:
+        return next(p for p in self.passes if threshold in p.thresholds and area_range in p.ranges)
+
+    @cached_property
+    def ranked_scores(self) -> np.ndarray:
+        return self.scene.detections.scores.take(self.ranking.rows)
+
+    @cached_property
+    def ranked_images(self) -> np.ndarray:
+        return self.scene.detections.images.take(self.ranking.rows)
+
+
+def match(
+    scene: Scene,
+    settings: Settings,
+    threads: int,
+    geometry: Callable[[], Geometry] | None = None,
+) -> Matches:
+    """`geometry` makes a source of overlaps to use instead of the scene's own."""
+    found = scene.detections
+    jobs: list[Callable[[], Any]] = [
+        lambda: find_cells(scene.truths, scene.image_count, scene.class_count),
+        lambda: group_rows(found.classes, scene.class_count, found.by_image(scene.image_count)[0]),
+    ]
+    side_by_side = parallel.threads_for(len(scene.truths.images) * 2, threads)
+    cells, (rows, class_starts) = parallel.run(lambda job: job(), jobs, side_by_side)
+    ranking = rank(rows, class_starts, found.scores, found.images, cells, threads)
+    return match_ranked(scene, settings, cells, ranking, threads, geometry)
+
+
+def match_ranked(
+    scene: Scene,
+    settings: Settings,
+    cells: Cells,
+    ranking: Ranking,
+    threads: int,
+    geometry: Callable[[], Geometry] | None = None,
+) -> Matches:
+    """Matches a scene whose order is known, as it is when only thresholds or ranges change."""
+    make_geometry = geometry or (lambda: scene.geometry(settings))
+    passes = tuple(
+        _match_lanes(scene, settings, cells, ranking, thresholds, ranges, make_geometry, threads)
+        for thresholds, ranges in lane_layout(len(settings.thresholds), len(settings.area_ranges))
+    )
+    return Matches(scene, settings, cells, ranking, passes)
+
+
+def lane_layout(threshold_count: int, range_count: int) -> Iterator[tuple[range, range]]:
+    """The thresholds and area ranges of each pass."""
+    for first in range(0, threshold_count, MAX_LANES):
+        thresholds = range(threshold_count)[first : first + MAX_LANES]
+        step = min(MAX_LANES // len(thresholds), MAX_RANGES)
+        for first_range in range(0, range_count, step):
+            yield thresholds, range(range_count)[first_range : first_range + step]
+
+
+def _range_marks(areas: np.ndarray, never: np.ndarray | None, bounds: np.ndarray) -> np.ndarray:
+    marks = np.empty(len(areas), np.uint8)
+    mark_ranges(areas, bounds, marks)
+    if never is not None:
+        marks *= ~never
+    return marks
+
+
+def _match_lanes(
+    scene: Scene,
+    settings: Settings,
+    cells: Cells,
+    ranking: Ranking,
+    thresholds: range,
+    ranges: range,
+    make_geometry: Callable[[], Geometry],
+    threads: int,
+) -> Lanes:
+    truths, found, best_only = scene.truths, scene.detections, settings.protocol.best_only
+    bounds = np.array([settings.area_ranges[index][1:] for index in ranges], np.float64)
+    values = [settings.thresholds[index] for index in thresholds]
+    regular = _range_marks(truths.areas, truths.ignored, bounds)
+    reusable = (truths.ignored if best_only else truths.crowd).view(np.uint8)
+
+    def work(part: tuple[int, int] | None) -> np.ndarray:
+        if part is None:
+            return _range_marks(found.areas, found.exempt, bounds).take(ranking.rows)
+        first, last = part
+        matcher = Matcher(make_geometry(), values, len(ranges), best_only, parallel.checkpoint)
+        return matcher.match_cells(
+            cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
+            regular, reusable, ranking.by_cell, ranking.rows, settings.caps[-1],
+        )  # fmt: skip
+
+    effort = cells.starts.copy()
+    effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
+    threads = parallel.threads_for(int(effort[-1]) * _OVERLAP_COST[settings.iou_type], threads)
+    counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
+    claims, claim_starts = order_claims(pieces, ranking.class_starts)
+    return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)
+
+
+def order_claims(
+    pieces: list[np.ndarray], class_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The claims by position, and each class's first."""
+    claims = np.concatenate([np.empty(0, np.uint8), *(p.view(np.uint8) for p in pieces)]).view(
+        CLAIM
+    )
+    order, starts = group_rows(claims["position"], class_starts[-1])
+    return claims.take(order), starts[class_starts]

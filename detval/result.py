@@ -1,0 +1,139 @@
+"""What an evaluation returns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from detval.curves import full_arrays
+from detval.errors import counted, printable
+from detval.matching import Matches
+from detval.protocols import NO_CAP
+from detval.settings import Settings
+from detval.summary import Summary, summarize
+from detval.table import Table, format_value
+
+
+class Result:
+    """The scores of one evaluation. An undefined number is NaN."""
+
+    def __init__(self, matches: Matches, threads: int, warnings: Sequence[str] = ()) -> None:
+        self._matches = matches
+        self._threads = threads
+        self._summary: Summary = summarize(matches, threads)
+        self.warnings = list(warnings)
+
+    @property
+    def settings(self) -> Settings:
+        return self._matches.settings
+
+    @property
+    def map(self) -> float:
+        """AP, averaged over the IoU thresholds and the classes, at the largest cap."""
+        return self.to_dict()["mAP"]
+
+    @property
+    def ap50(self) -> float:
+        return self.to_dict()["AP50"]
+
+    @property
+    def ap75(self) -> float:
+        return self.to_dict()["AP75"]
+
+    @property
+    def stats(self) -> np.ndarray:
+        """The summary in pycocotools' order: by default 12 numbers, or 10 for keypoints."""
+        return np.array(list(self._summary.values.values()))
+
+    def to_dict(self, prefix: str = "") -> dict[str, float]:
+        """The summary by name, ready for a logger."""
+        return {prefix + metric.key: value for metric, value in self._summary.values.items()}
+
+    @property
+    def image_count(self) -> int:
+        """How many images were scored."""
+        return self._matches.scene.image_count
+
+    @property
+    def image_ids(self) -> list[Any]:
+        return self._matches.scene.images.ids.tolist()
+
+    @property
+    def category_ids(self) -> list[Any]:
+        """The classes along the K axis of the arrays."""
+        return self._matches.scene.categories.ids.tolist()
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return full_arrays(self._matches, self._threads)
+
+    @property
+    def precision(self) -> np.ndarray:
+        """[T, R, K, A, M]: thresholds, recall grid, classes, area ranges, caps."""
+        return self._arrays["precision"]
+
+    @property
+    def recall(self) -> np.ndarray:
+        """[T, K, A, M]"""
+        return self._arrays["recall"]
+
+    @property
+    def scores(self) -> np.ndarray:
+        """[T, R, K, A, M]: the score at which each recall is reached."""
+        return self._arrays["scores"]
+
+    def per_class(self) -> Table:
+        """Each class's id, name, objects, detections, AP, AP50, AP75 and AR."""
+        summary, categories = self._summary, self._matches.scene.categories
+
+        def ap_at(threshold: float) -> np.ndarray:
+            index = self.settings.threshold_index(threshold)
+            return (
+                np.full(len(categories.ids), np.nan) if index is None else summary.ap[index].copy()
+            )
+
+        return Table(
+            id=categories.ids.tolist(),
+            name=categories.labels(),
+            objects=summary.objects.copy(),
+            detections=np.diff(self._matches.ranking.class_starts),
+            AP=summary.ap.mean(axis=0),
+            AP50=ap_at(0.5),
+            AP75=ap_at(0.75),
+            AR=summary.recall.mean(axis=0),
+        )
+
+    def describe(self) -> str:
+        """What was scored and how, in one line."""
+        settings = self.settings
+        low, high, cap = min(settings.thresholds), max(settings.thresholds), settings.caps[-1]
+        overlap = "OKS" if settings.iou_type == "keypoints" else "IoU"
+        parts = [
+            settings.iou_type,
+            f"{settings.protocol.name} protocol",
+            f"{overlap} {low:.3g}" + (f" to {high:.3g}" if high > low else ""),
+            *([f"top {cap}"] if cap < NO_CAP else []),
+            *(["class-agnostic"] if settings.class_agnostic else []),
+            counted(self.image_count, "image"),
+            counted(int(self._summary.objects.sum()), "object"),
+            counted(len(self._matches.ranking.rows), "detection"),
+        ]
+        return ", ".join(parts)
+
+    def __str__(self) -> str:
+        labels = [printable(metric.label) for metric in self._summary.values]
+        width = max(map(len, labels))
+        lines = [
+            f"{label:<{width}}  {format_value(value):>5}"
+            for label, value in zip(labels, self._summary.values.values(), strict=True)
+        ]
+        return "\n".join([*lines[:3], "", *lines[3:], "", self.describe()])
+
+    def __repr__(self) -> str:
+        headline = list(self.to_dict().items())[:3]
+        return f"<Result: {', '.join(f'{key} {format_value(value)}' for key, value in headline)}>"
+
+    def _repr_html_(self) -> str:
+        values = self._summary.values
+        return Table(metric=[m.label for m in values], value=list(values.values()))._repr_html_()

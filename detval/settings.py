@@ -1,0 +1,218 @@
+"""An evaluation's options, checked and with their defaults filled in."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.read_objects import BadValue, to_id
+from detval._kernels.table import IGNORE
+from detval.box_formats import parse_box_format
+from detval.errors import InputError, show
+from detval.ids import Id
+from detval.protocols import (
+    COCO,
+    COCO_KEYPOINTS,
+    COCO_SIGMAS,
+    NO_CAP,
+    PROTOCOLS,
+    AreaRanges,
+    Protocol,
+)
+
+IOU_TYPES = ("bbox", "segm", "keypoints")
+CONTIGUOUS = ("contiguous", "contiguous-from-0", "contiguous-from-1")
+MAX_THRESHOLDS = 1024
+MAX_RANGES_OR_CAPS = 256
+
+# Covers thresholds that were summed up in steps or rounded to float32.
+_THRESHOLD_TOLERANCE = 1e-6
+
+LabelMap = Mapping[Any, Any] | int | str
+
+
+@dataclass(frozen=True)
+class Settings:
+    iou_type: str
+    protocol: Protocol
+    thresholds: tuple[float, ...]
+    caps: tuple[int, ...]  # ascending
+    area_ranges: AreaRanges
+    recall_grid: tuple[float, ...]
+    image_ids: tuple[Id, ...] | None
+    category_ids: tuple[Id, ...] | None
+    class_agnostic: bool
+    box_format: str | None
+    label_map: LabelMap | None
+    sigmas: tuple[float, ...]
+    inclusive_pixels: bool
+
+    @property
+    def main_range(self) -> int:
+        """The index of the area range that mAP is taken over."""
+        return [name for name, _, _ in self.area_ranges].index("all")
+
+    def threshold_index(self, threshold: float) -> int | None:
+        distance, index = min((abs(own - threshold), i) for i, own in enumerate(self.thresholds))
+        return index if distance <= _THRESHOLD_TOLERANCE else None
+
+
+def make_settings(
+    *,
+    iou_type: str = "bbox",
+    protocol: str = "coco",
+    iou_thresholds: Any = None,
+    max_dets: Any = None,
+    area_ranges: Any = None,
+    image_ids: Any = None,
+    category_ids: Any = None,
+    class_agnostic: bool = False,
+    box_format: str | None = None,
+    label_map: LabelMap | None = None,
+    sigmas: Any = None,
+    use_ignore: bool = False,
+    inclusive_pixels: bool = False,
+) -> Settings:
+    """Takes the options of `detval.evaluate`."""
+    check_choice("iou_type", iou_type, IOU_TYPES)
+    check_choice("protocol", protocol, tuple(PROTOCOLS))
+    rules = PROTOCOLS[protocol]
+    if iou_type == "keypoints":
+        if rules is not COCO:
+            raise InputError(f"keypoints are scored by protocol='coco', not {protocol!r}")
+        rules = COCO_KEYPOINTS
+    elif sigmas is not None:
+        raise InputError("sigmas belong to iou_type='keypoints'")
+    if inclusive_pixels and iou_type != "bbox":
+        raise InputError("inclusive_pixels belongs to iou_type='bbox'")
+    if class_agnostic and rules.federated:
+        raise InputError("protocol='lvis' scores each class apart, so it cannot be class-agnostic")
+    if use_ignore:
+        rules = replace(rules, ignored_flags=rules.ignored_flags | IGNORE)
+    return Settings(
+        iou_type=iou_type,
+        protocol=rules,
+        thresholds=_thresholds(iou_thresholds, rules),
+        caps=_caps(max_dets, rules),
+        area_ranges=_area_ranges(area_ranges, rules),
+        recall_grid=tuple(np.linspace(0, 1, rules.recall_points).tolist()),
+        image_ids=parse_ids("image_ids", image_ids),
+        category_ids=parse_ids("category_ids", category_ids),
+        class_agnostic=bool(class_agnostic),
+        box_format=None if box_format is None else parse_box_format(box_format),
+        label_map=_label_map(label_map),
+        sigmas=_sigmas(sigmas),
+        inclusive_pixels=bool(inclusive_pixels),
+    )
+
+
+def check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option} must be one of {', '.join(choices)}, not {show(value)}")
+
+
+def check_threads(threads: Any) -> int | None:
+    if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+        raise InputError(f"threads must be a whole number from 1 up, not {show(threads)}")
+    return None if threads is None else int(threads)
+
+
+def parse_ids(option: str, given: Any) -> tuple[Id, ...] | None:
+    if given is None:
+        return None
+    try:
+        ids = tuple(map(to_id, _as_list(given)))
+    except BadValue as problem:
+        raise InputError(f"each of {option} {problem}, but they are {show(given)}") from None
+    if not ids:
+        raise InputError(f"{option} is empty, which leaves nothing to score; omit it to take all")
+    return ids
+
+
+def _as_list(given: Any) -> list[Any]:
+    given = given.tolist() if hasattr(given, "tolist") else given
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _numbers(option: str, given: Any) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, _as_list(given)))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{option} must be numbers, not {show(given)}") from None
+
+
+def _check_count(option: str, count: int, limit: int) -> None:
+    if not 1 <= count <= limit:
+        raise InputError(f"{option} must have from 1 to the limit of {limit} entries, not {count}")
+
+
+def _thresholds(given: Any, rules: Protocol) -> tuple[float, ...]:
+    thresholds = _numbers(
+        "iou_thresholds", np.linspace(*rules.thresholds) if given is None else given
+    )
+    _check_count("iou_thresholds", len(thresholds), MAX_THRESHOLDS)
+    if not all(0 <= threshold <= 1 for threshold in thresholds):
+        raise InputError(f"iou_thresholds must lie between 0 and 1, not {show(given)}")
+    return thresholds
+
+
+def _caps(given: Any, rules: Protocol) -> tuple[int, ...]:
+    if given is None:
+        return rules.caps
+    caps = [min(cap, NO_CAP) for cap in _numbers("max_dets", given)]
+    _check_count("max_dets", len(caps), MAX_RANGES_OR_CAPS)
+    if not all(cap >= 1 and cap == int(cap) for cap in caps):
+        raise InputError(f"max_dets must be whole numbers from 1 up, not {show(given)}")
+    if rules.federated and len(caps) > 1:
+        raise InputError(f"protocol='lvis' takes one max_dets, per image, not {show(given)}")
+    if np.ndim(given) == 0 and len(caps) == 1:  # one number replaces the largest of the usual caps
+        caps += [cap for cap in rules.caps[:-1] if cap < caps[0]]
+    return tuple(sorted(map(int, caps)))
+
+
+def _area_ranges(given: Any, rules: Protocol) -> AreaRanges:
+    if given is None:
+        return rules.area_ranges
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"area_ranges must map names to (low, high), like {{'tiny': (0, 256)}}, "
+            f"not {show(given)}"
+        )
+    _check_count("area_ranges", len(given), MAX_RANGES_OR_CAPS)
+    ranges = [] if "all" in given else [rules.area_ranges[0]]
+    for name, given_bounds in given.items():
+        bounds = _numbers(f"area range {show(name)}", given_bounds)
+        if not isinstance(name, str) or len(bounds) != 2 or not bounds[0] <= bounds[1]:
+            raise InputError(
+                f"area range {show(name)} must have a name and (low, high) in square pixels, "
+                f"not {show(given_bounds)}"
+            )
+        ranges.append((name, bounds[0], bounds[1]))
+    return tuple(ranges)
+
+
+def _sigmas(given: Any) -> tuple[float, ...]:
+    if given is None:
+        return COCO_SIGMAS
+    sigmas = _numbers("sigmas", given)
+    if not sigmas or not all(1e-100 < sigma < 1e100 for sigma in sigmas):
+        raise InputError(f"sigmas must be positive numbers, one a keypoint, not {show(given)}")
+    return sigmas
+
+
+def _label_map(given: Any) -> LabelMap | None:
+    if given is None or (isinstance(given, str) and given in CONTIGUOUS):
+        return given
+    try:
+        if isinstance(given, Mapping):
+            return {to_id(k): None if v is None else to_id(v) for k, v in given.items()}
+        if not isinstance(given, bool):
+            return operator.index(given)
+    except (BadValue, TypeError):
+        pass
+    raise InputError(
+        "label_map must be a mapping from labels to category ids, an offset, or one of "
+        f"{', '.join(CONTIGUOUS)}; not {show(given)}"
+    )
