@@ -1,0 +1,5 @@
+import sys
+
+from detval.cli import main
+
+sys.exit(main())

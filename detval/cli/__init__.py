@@ -1,0 +1,57 @@
+"""The `detval` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from detval.cli.output import BAD_INPUT, INTERRUPTED, complain
+from detval.errors import InputError
+from detval.version import __version__
+
+_COMMANDS = {
+    "eval": "score detections: mAP, AP@50, AP@75 and the rest of the summary",
+    "check": "list everything that is wrong or odd in the files",
+}
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="detval", description="Evaluate object detectors on COCO-format data."
+    )
+    parser.add_argument("--version", action="version", version=f"detval {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in _COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        # Only the chosen command is imported, which keeps the start-up short.
+        if name in words[:1]:
+            module = import_module(f"detval.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, 1 for a failed gate, or 2 for bad input or usage."""
+    words = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = _parser(words).parse_args(words)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        complain("error", str(error))
+    except MemoryError:
+        complain("error", "out of memory")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        complain("error", str(error))
+    return BAD_INPUT
