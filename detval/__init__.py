@@ -22,9 +22,13 @@ __all__ = [
 ]
 
 _SUBMODULES = ("compat", "mask", "metrics", "plot", "training")
+_LAZY_NAMES = {"Evaluator": "training.evaluator", "compare": "comparison"}
 
 
 def __getattr__(name: str) -> Any:
+    """Imports the rest on first use, which keeps `import detval` light."""
     if name in _SUBMODULES:
         return import_module(f"detval.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"detval.{_LAZY_NAMES[name]}"), name)
     raise AttributeError(f"module 'detval' has no attribute {name!r}")
