@@ -1,0 +1,104 @@
+"""What other implementations say. They take the options of `detval.evaluate` and change nothing."""
+
+import contextlib
+import copy
+import io
+import warnings
+from unittest import mock
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+import detval
+
+
+def quietly(gt, found, **options):
+    """`detval.evaluate`, with its warnings only kept in the result."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", detval.InputWarning)
+        return detval.evaluate(gt, found, **options)
+
+
+def assert_same(actual, expected):
+    """Equal to the last bit, with NaN equal to NaN."""
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def assert_same_result(actual, expected):
+    for name in ("stats", "precision", "recall", "scores"):
+        assert_same(getattr(actual, name), getattr(expected, name))
+
+
+def with_nan(array):
+    return np.where(np.asarray(array) == -1, np.nan, array)
+
+
+def coco_eval(
+    gt,
+    found,
+    iou_type="bbox",
+    *,
+    iou_thresholds=None,
+    max_dets=None,
+    area_ranges=None,
+    image_ids=None,
+    category_ids=None,
+    class_agnostic=False,
+    sigmas=None,
+):
+    """pycocotools' COCOeval, accumulated; summarised too if the caps and ranges are its own."""
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        truth = COCO()
+        truth.dataset = copy.deepcopy(gt)
+        truth.createIndex()
+        run = COCOeval(truth, truth.loadRes(copy.deepcopy(found)) if found else COCO(), iou_type)
+        params = run.params
+        params.useCats = int(not class_agnostic)
+        if iou_thresholds is not None:
+            params.iouThrs = np.array(iou_thresholds, float)
+        if max_dets is not None:
+            params.maxDets = list(max_dets)
+        if area_ranges is not None:
+            ranges = ({} if "all" in area_ranges else {"all": (0, 1e10)}) | area_ranges
+            params.areaRngLbl, params.areaRng = list(ranges), list(map(list, ranges.values()))
+        if image_ids is not None:
+            params.imgIds = sorted(image_ids)
+        if category_ids is not None:
+            params.catIds = sorted(set(category_ids))
+        if sigmas is not None:
+            params.kpt_oks_sigmas = np.array(sigmas)
+        run.evaluate()
+        run.accumulate()
+        if max_dets is None and area_ranges is None:
+            run.summarize()
+    return run
+
+
+def assert_equals_coco(result, run):
+    """`run` is from `coco_eval`."""
+    undefined = run.eval["precision"] == -1
+    assert_same(result.precision, with_nan(run.eval["precision"]))
+    assert_same(result.recall, with_nan(run.eval["recall"]))
+    assert_same(result.scores, np.where(undefined, np.nan, run.eval["scores"]))
+    if len(run.stats):
+        assert_same(result.stats, with_nan(run.stats))
+
+
+def lvis_eval(gt, found, iou_type="bbox", cap=300):
+    """lvis's LVISEval, summarised."""
+    from lvis import LVIS, LVISEval, LVISResults
+
+    with (
+        mock.patch.object(np, "float", float, create=True),
+        mock.patch.object(LVIS, "_load_json", lambda self, document: copy.deepcopy(document)),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore", DeprecationWarning)
+        truth = LVIS(gt)
+        run = LVISEval(truth, LVISResults(truth, copy.deepcopy(found), cap), iou_type)
+        run.params.max_dets = cap
+        run.run()
+    return run
