@@ -58,5 +58,5 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={"build": {"build_base": str(STAGE)}, "build_ext": {"parallel": os.cpu_count()}},
 )

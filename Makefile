@@ -1,0 +1,73 @@
+# Each target builds the environment that it needs.
+PYTHON ?= python3
+VENV := .venv
+CLIENTS := .venv-clients
+SANITIZED := build/sanitized
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*)
+# These two oracles ask for the OpenCV that needs a display. tests/requirements.txt has what they import.
+DISPLAY_BOUND := lvis==0.5.3 tidecv==1.0.1
+FUZZ_SECONDS ?= 600
+
+.PHONY: demo test test-clients lint sanitize fuzz benchmark clean
+
+demo: $(VENV)/built
+	$(VENV)/bin/detval eval examples/gt.json examples/detections.json --per-class
+
+test: $(VENV)/tools
+	$(VENV)/bin/python -m pytest -m "not clients"
+
+test-clients: $(CLIENTS)/tools
+	$(CLIENTS)/bin/python -m pytest -m clients
+
+lint: $(VENV)/tools
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/cython-lint csrc/*.pyx csrc/*.pxd
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
+
+benchmark: $(VENV)/peers
+	$(VENV)/bin/python -m benchmarks $(ARGS)
+
+# The interpreter is not instrumented, so the sanitizer's runtime has to be loaded first (Linux, GCC).
+IN_SANITIZED = cd $(SANITIZED) && DETVAL_SANITIZE=1 PYTHONMALLOC=malloc PYTHONPATH=$$PWD \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	$(CURDIR)/$(VENV)/bin/python
+
+sanitize: $(SANITIZED)
+	$(IN_SANITIZED) -m pytest -m "not clients" --capture=sys
+
+fuzz: $(SANITIZED)
+	for target in json objects rle polygons; do \
+		($(IN_SANITIZED) -m tests.fuzz $$target --seconds $(FUZZ_SECONDS)) || exit; \
+	done
+
+.PHONY: $(SANITIZED)
+$(SANITIZED): $(VENV)/tools
+	rm -rf $@
+	DETVAL_SANITIZE=1 $(VENV)/bin/pip install --quiet --no-deps --target $@ .
+	cp -R README.md pyproject.toml benchmarks docs examples tests $@
+
+$(VENV)/built: $(BUILD_INPUTS)
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/tools: $(VENV)/built tests/requirements.txt
+	$(VENV)/bin/pip install --quiet --requirement tests/requirements.txt
+	$(VENV)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	touch $@
+
+$(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
+	$(VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt
+	touch $@
+
+$(CLIENTS)/tools: $(BUILD_INPUTS) tests/requirements.txt tests/clients/requirements.txt
+	$(PYTHON) -m venv $(CLIENTS)
+	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
+	$(CLIENTS)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	touch $@
+
+clean:
+	rm -rf $(VENV) $(CLIENTS) build dist *.egg-info detval/_kernels/*.so
