@@ -6,7 +6,8 @@ from libc.string cimport memcmp, memcpy
 
 from .buffer cimport Buffer, append, append_copy
 from .json_tokens cimport (
-    Cursor, here, scan_digits, skip_value, take, take_decimal, take_number, take_string, take_word,
+    Cursor, digits_at, here, leading_digits, skip_value, take, take_number,
+    take_string, take_word, token_length, value_of_digits,
 )
 from .mask_layout cimport MAX_SIDE, MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
@@ -17,7 +18,6 @@ from .table cimport (
 )
 
 cdef enum:
-    FIELD_DEPTH = 3  # of a field's value in a document
     MAX_ID_DIGITS = 100
 
 
@@ -46,24 +46,38 @@ cdef inline int add_name(
 
 
 cdef inline int read_id(Cursor* cursor, Buffer names, Buffer text, int64_t* key) except -1 nogil:
+    cdef uint64_t word = digits_at(here(cursor))
+    cdef Py_ssize_t length = leading_digits(word)
+    if length == 0 or length != cursor.token[1] - cursor.token[0]:
+        return read_other_id(cursor, names, text, key)
+    if (here(cursor)[0] == c"0") & (length > 1):
+        return 0
+    key[0] = <int64_t>value_of_digits(word << 64 - 8 * length)
+    cursor.token += 1
+    return 1
+
+
+cdef inline int read_other_id(
+    Cursor* cursor, Buffer names, Buffer text, int64_t* key
+) except -1 nogil:
     cdef const uint8_t* start = here(cursor)
+    cdef Py_ssize_t length = 0
     cdef uint64_t digits = 0
-    cdef Py_ssize_t length = scan_digits(start, &digits) - start
     cdef double number = 0
-    if length and start + length == cursor.text + cursor.token[1]:
-        if (start[0] == c"0") & (length > 1) or length > MAX_ID_DIGITS:
-            return 0
-        cursor.token += 1
-    elif start[0] == c'"':
+    if start[0] == c'"':
         length = take_string(cursor)
         return length >= 0 and add_name(names, text, cursor.scratch, length, False, key)
-    elif not take_number(cursor, &number) or length > MAX_ID_DIGITS:
-        return 0
-    elif not length or start[length] in b".eE":
-        if fabs(number) >= 9007199254740992.0:
+    while c"0" <= start[length] <= c"9":
+        digits = digits * 10 + (start[length] - c"0")
+        length += 1
+    if length == 0 or length != token_length(cursor):
+        if not take_number(cursor, &number) or fabs(number) >= 9007199254740992.0:
             return 0
         key[0] = <int64_t>number
         return key[0] == number
+    if start[0] == c"0" and length > 1 or length > MAX_ID_DIGITS:
+        return 0
+    cursor.token += 1
     if length > ID_DIGITS:
         return add_name(names, text, start, length, True, key)
     key[0] = <int64_t>digits
@@ -153,7 +167,7 @@ cdef inline int read_mask(Cursor* cursor, Table table, Record* record) except -1
         return 1
     record.flags |= HAS_MASK
     if not table.with_masks:
-        return skip_value(cursor, FIELD_DEPTH)
+        return skip_value(cursor)
     if take(cursor, c"["):
         return read_polygons(cursor, table.payload, record)
     return take(cursor, c"{") and read_rle(cursor, table.payload, record)
@@ -161,8 +175,6 @@ cdef inline int read_mask(Cursor* cursor, Table table, Record* record) except -1
 
 cdef inline int read_points(Cursor* cursor, Table table) except -1 nogil:
     cdef double x = 0, y = 0, visibility = 1
-    cdef uint64_t digits = 0
-    cdef int64_t power = 0
     if not take(cursor, c"["):
         return 0
     if take(cursor, c"]"):
@@ -174,7 +186,7 @@ cdef inline int read_points(Cursor* cursor, Table table) except -1 nogil:
         if table.kind != DETECTIONS:
             if not take_number(cursor, &visibility):
                 return 0
-        elif not (take_decimal(cursor, &digits, &power) or skip_value(cursor, FIELD_DEPTH + 1)):
+        elif not skip_value(cursor):
             return 0
         add_point(table, x, y, visibility > 0)
         if not take(cursor, c","):

@@ -24,18 +24,22 @@ cdef extern from "simdjson_binding.h" nogil:
 
     bint parse_any_number(const uint8_t* text, double* number)
     bint round_decimal(uint64_t digits, int64_t power, double* number)
+    bint likely "simdjson_likely" (bint condition)
+    bint unlikely "simdjson_unlikely" (bint condition)
 
 
 cdef extern from * nogil:
     """
-    static const uint64_t POWERS_OF_TEN[] = {
+    static const int64_t POWERS_OF_TEN[] = {
         1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint64_t MASK_WORDS[6] = {~0ULL, ~0ULL, ~0ULL, 0, 0, 0};
+    #define BYTE_MASKS ((const uint8_t *)MASK_WORDS)
     """
-    const uint64_t* POWERS_OF_TEN
+    const uint8_t* BYTE_MASKS
+    const int64_t* POWERS_OF_TEN
 
 cdef enum:
-    MAX_DEPTH = 200
-    MAX_EXACT_DIGITS = 19  # that a uint64 holds
+    MAX_DEPTH = 200  # within one value
 
 
 cdef struct Cursor:
@@ -68,54 +72,93 @@ cdef inline bint take_word(Cursor* cursor, const char* word, size_t length) noex
     return memcmp(here(cursor), word, length) == 0 and finish_scalar(cursor, here(cursor) + length)
 
 
+cdef inline uint64_t digits_at(const uint8_t* text) noexcept nogil:
+    """Eight bytes, in which each digit has become its value."""
+    return load_word(text) ^ 0x3030303030303030ULL
+
+
+cdef inline uint64_t non_digits(uint64_t word) noexcept nogil:
+    """The top bit of the first byte that is above 9, and perhaps of later ones."""
+    return ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL
+
+
 cdef inline int leading_digits(uint64_t word) noexcept nogil:
-    """How many of the eight bytes are digits before the first that is not."""
-    word ^= 0x3030303030303030ULL
-    cdef uint64_t others = ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL
-    return (lowest_bit(others >> 1 | 1ULL << 63) + 1) >> 3
+    """How many digits the word starts with, up to 7."""
+    return lowest_bit(non_digits(word) | 1ULL << 63) >> 3
 
 
-cdef inline uint64_t value_of_digits(uint64_t word, int count) noexcept nogil:
-    """The number that the word's first `count` bytes spell, summed in pairs, fours and eights."""
-    word = word << (32 - 4 * count) << (32 - 4 * count)
-    word = (word & 0x0F0F0F0F0F0F0F0FULL) * (10 << 8 | 1) >> 8
+cdef inline uint64_t first_bytes(Py_ssize_t count) noexcept nogil:
+    """A mask of so many bytes, for a count from -16 to 24."""
+    return load_word(BYTE_MASKS + 24 - count)
+
+
+cdef inline uint64_t value_of_digits(uint64_t word) noexcept nogil:
+    """The number that eight digits spell, summed in pairs, fours and eights."""
+    word = word * (10 << 8 | 1) >> 8
     word = (word & 0x00FF00FF00FF00FFULL) * (100 << 16 | 1) >> 16
     return (word & 0x0000FFFF0000FFFFULL) * (10000ULL << 32 | 1) >> 32
 
 
-cdef inline const uint8_t* scan_digits(const uint8_t* text, uint64_t* digits) noexcept nogil:
-    """Appends a run of digits to `digits`, which may wrap around, and returns its end."""
-    cdef uint64_t word
-    cdef int count
-    while True:
-        word = load_word(text)
-        count = leading_digits(word)
-        if count < 8:
-            digits[0] = digits[0] * POWERS_OF_TEN[count] + value_of_digits(word, count)
-            return text + count
-        digits[0] = digits[0] * POWERS_OF_TEN[8] + value_of_digits(word, 8)
-        text += 8
+cdef inline Py_ssize_t token_length(Cursor* cursor) noexcept nogil:
+    cdef Py_ssize_t length = cursor.token[1] - cursor.token[0]
+    while length and here(cursor)[length - 1] <= c" " and here(cursor)[length - 1] in b" \n\r\t":
+        length -= 1
+    return length
 
 
-cdef inline bint take_decimal(Cursor* cursor, uint64_t* digits, int64_t* power) noexcept nogil:
-    """The magnitude of a number with no exponent and few enough digits. Otherwise stays put.
+cdef inline bint parse_decimal(
+    const uint8_t* text, Py_ssize_t length, double* number
+) noexcept nogil:
+    """A number as models and labelling tools write them: no sign or exponent, up to 24 digits.
 
-    Reading eight digits at a time spares the mispredicted branch that ends simdjson's digit loops.
+    With `number` NULL it is only checked. As the length is known, the digits convert eight at a
+    time, and without the mispredicted branch that ends a loop.
     """
-    cdef const uint8_t* start = here(cursor) + (here(cursor)[0] == c"-")
-    cdef const uint8_t* point
-    cdef const uint8_t* end
-    cdef bint from_zero = start[0] == c"0"
-    digits[0] = power[0] = 0
-    end = point = scan_digits(start, digits)
-    if (point == start) | (from_zero & (point - start > 1)):
+    cdef uint64_t head = digits_at(text), middle, tail
+    cdef Py_ssize_t whole = leading_digits(head), count = length - 1, tail_count
+    if unlikely(whole == 0 or (text[0] == c"0") & (whole > 1)):  # no digit, or a leading zero
         return False
-    if point[0] == c".":
-        end = scan_digits(point + 1, digits)
-        power[0] = point + 1 - end
-        if power[0] == 0:
+    if text[whole] == c"." and count > whole:
+        head ^= (head ^ digits_at(text + 1)) & ~first_bytes(whole)
+    elif length == whole:
+        count = length
+    else:
+        return False
+    if count <= 8:
+        head <<= 64 - 8 * count
+        if unlikely(non_digits(head) != 0):
             return False
-    return point - start - from_zero - power[0] <= MAX_EXACT_DIGITS and finish_scalar(cursor, end)
+        if number:
+            # Both operands are exact, so the quotient is correctly rounded.
+            number[0] = <int64_t>value_of_digits(head) / <double>POWERS_OF_TEN[count - whole]
+        return True
+    # Zeros pad the digits to 19, which sends them all down the same branch of the rounding.
+    if unlikely(count > 24):
+        return False
+    middle = digits_at(text + 9) & first_bytes(count - 8)
+    tail = digits_at(text + 17) & first_bytes(count - 16)
+    if unlikely(non_digits(head) | non_digits(middle) | non_digits(tail) != 0):
+        return False
+    if not number:
+        return True
+    head = value_of_digits(head) * 100_000_000 + value_of_digits(middle)
+    if likely(count <= 19):
+        tail = (tail & 0xFF) * 100 + (tail >> 8 & 0xFF) * 10 + (tail >> 16)
+        return round_decimal(head * 1000 + tail, whole - 19, number)
+    tail_count = count - 16
+    return head < <uint64_t>POWERS_OF_TEN[11 - tail_count] * 100_000_000 and round_decimal(
+        head * POWERS_OF_TEN[tail_count] + value_of_digits(tail << 64 - 8 * tail_count),
+        whole - count,
+        number,
+    )
+
+
+cdef inline bint take_decimal(Cursor* cursor, double* number) noexcept nogil:
+    """Stays put unless the number is one for `parse_decimal`, with no white space after it."""
+    if likely(parse_decimal(here(cursor), cursor.token[1] - cursor.token[0], number)):
+        cursor.token += 1
+        return True
+    return False
 
 
 cdef inline bint take_other_number(Cursor* cursor, double* number) noexcept nogil:
@@ -127,15 +170,7 @@ cdef inline bint take_other_number(Cursor* cursor, double* number) noexcept nogi
 
 cdef inline bint take_number(Cursor* cursor, double* number) noexcept nogil:
     """A finite number."""
-    cdef uint64_t digits = 0
-    cdef int64_t power = 0
-    cdef bint negative = here(cursor)[0] == c"-"
-    if take_decimal(cursor, &digits, &power):
-        if round_decimal(digits, power, number):
-            number[0] *= 1 - 2 * negative
-            return True
-        cursor.token -= 1
-    return take_other_number(cursor, number)
+    return take_decimal(cursor, number) or take_other_number(cursor, number)
 
 
 cdef inline bint has_escape(Cursor* cursor) noexcept nogil:
@@ -173,32 +208,33 @@ cdef inline bint skip_scalar(Cursor* cursor) noexcept nogil:
     )
 
 
-cdef inline bint skip_value(Cursor* cursor, int depth) noexcept nogil:
-    cdef uint64_t digits = 0
-    cdef int64_t power = 0
-    cdef Cursor local
-    if depth > MAX_DEPTH:
-        return False
-    if take(cursor, c"["):
-        if take(cursor, c"]"):
-            return True
-        while True:
-            # Outlines are most of a ground-truth file. A local cursor stays in registers.
-            local = cursor[0]
-            while take_decimal(&local, &digits, &power):
-                if not take(&local, c","):
-                    cursor.token = local.token
-                    return take(cursor, c"]")
-            cursor.token = local.token
-            if not skip_value(cursor, depth + 1):
+cdef inline bint skip_value(Cursor* cursor) noexcept nogil:
+    cdef uint8_t closers[MAX_DEPTH]
+    cdef int depth = 0
+    while True:
+        if take_decimal(cursor, NULL):
+            pass
+        elif here(cursor)[0] == c"[" or here(cursor)[0] == c"{":
+            if depth == MAX_DEPTH:
                 return False
-            if not take(cursor, c","):
-                return take(cursor, c"]")
-    if take(cursor, c"{"):
-        if take(cursor, c"}"):
+            closers[depth] = here(cursor)[0] + 2
+            cursor.token += 1
+            if not take(cursor, closers[depth]):
+                depth += 1
+                if closers[depth - 1] == c"]" or skip_string(cursor) and take(cursor, c":"):
+                    continue
+                return False
+        elif not skip_scalar(cursor):
+            return False
+        while depth and not take(cursor, c","):
+            depth -= 1
+            if not take(cursor, closers[depth]):
+                return False
+        if depth == 0:
             return True
-        while skip_string(cursor) and take(cursor, c":") and skip_value(cursor, depth + 1):
-            if not take(cursor, c","):
-                return take(cursor, c"}")
-        return False
-    return take_decimal(cursor, &digits, &power) or skip_scalar(cursor)
+        if closers[depth - 1] == c"]":
+            # Outlines are most of a ground-truth file.
+            while cursor.text[cursor.token[1]] == c"," and take_decimal(cursor, NULL):
+                cursor.token += 1
+        elif not (skip_string(cursor) and take(cursor, c":")):
+            return False

@@ -9,7 +9,7 @@ from libcpp.unordered_map cimport unordered_map
 
 from .bits cimport load_word
 from .buffer cimport Buffer, append_copy, room
-from .json_records cimport FIELD_DEPTH, Name, read_field
+from .json_records cimport Name, read_field
 from .json_tokens cimport (
     PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, skip_value, take, take_string,
     take_word,
@@ -103,7 +103,7 @@ cdef int guess_list(Cursor cursor) noexcept nogil:
             return IN_ANNOTATIONS
         if field == FILE_NAME or field == HEIGHT:
             guess = IN_IMAGES
-        if field < 0 or not skip_value(&cursor, FIELD_DEPTH):
+        if field < 0 or not skip_value(&cursor):
             break
     return guess
 
@@ -205,7 +205,7 @@ cdef class Block:
                 return 0
             place = list_named(cursor.scratch, length)
             if place == IN_OTHER_LIST and here(cursor)[0] != c"[":
-                if not skip_value(cursor, 1):
+                if not skip_value(cursor):
                     return 0
             elif not self.read_list(cursor, place):
                 return 0
@@ -221,6 +221,12 @@ cdef class Block:
         return self.read_items(cursor)
 
     cdef int read_items(self, Cursor* cursor) except -1 nogil:
+        cdef Cursor local = cursor[0]
+        cdef int is_read = self.read_items_at(&local)
+        cursor.token = local.token
+        return is_read
+
+    cdef inline int read_items_at(self, Cursor* cursor) except -1 nogil:
         """Up to the end of the list, or of the block if that comes just after a comma."""
         cdef const uint8_t* item
         while True:
@@ -231,7 +237,7 @@ cdef class Block:
             elif self.end == IN_IMAGES:
                 if not self.read_record(cursor, self.images):
                     return 0
-            elif not skip_value(cursor, FIELD_DEPTH - 1):
+            elif not skip_value(cursor):
                 return 0
             elif self.end == IN_CATEGORIES:
                 append_copy(self.categories, item, here(cursor) - item)
@@ -254,7 +260,7 @@ cdef class Block:
             if field < 0 or seen >> field & 1:
                 return 0
             if not table.fields >> field & 1:
-                if not skip_value(cursor, FIELD_DEPTH):
+                if not skip_value(cursor):
                     return 0
             elif here(cursor)[0] == c"n":
                 if not take_word(cursor, b"null", 4):

@@ -4,6 +4,10 @@
 #pragma once
 #include "simdjson.h"
 
+// The reader is a tree of small functions, and keeps its cursor in registers only as one piece.
+#undef CYTHON_INLINE
+#define CYTHON_INLINE simdjson_really_inline
+
 class Tokenizer {
 public:
     // False when memory runs out.
@@ -29,7 +33,7 @@ private:
     std::unique_ptr<simdjson::internal::dom_parser_implementation> parser;
 };
 
-static inline bool parse_any_number(const uint8_t *text, double *number) noexcept {
+static simdjson_never_inline bool parse_any_number(const uint8_t *text, double *number) noexcept {
     return !simdjson::builtin::numberparsing::parse_double(text).get(*number);
 }
 
