@@ -1,6 +1,8 @@
 """Intersection over union of x, y, width, height boxes."""
 
 cimport cython
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
@@ -44,10 +46,10 @@ cdef inline double overlap_of(const Box* detection, const Box* truth) noexcept n
     cdef double height = (
         min(detection.high[1], truth.high[1]) - max(detection.low[1], truth.low[1])
     )
-    if min(width, height) <= 0:
-        return 0
-    cdef double shared = width * height
-    return shared / (detection.area if truth.crowd else detection.area + truth.area - shared)
+    # No branch: whether two boxes meet cannot be predicted.
+    cdef double shared = (width + fabs(width)) * 0.5 * ((height + fabs(height)) * 0.5)
+    cdef double whole = detection.area if truth.crowd else detection.area + truth.area - shared
+    return shared / (whole if whole > DBL_MIN else DBL_MIN)
 
 
 cdef inline Py_ssize_t bin_of(const Axis* axis, double coordinate) noexcept nogil:

@@ -4,10 +4,10 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from .buffer cimport Buffer, append, append_copy
+from .buffer cimport Buffer, append, append_copy, room
 from .json_tokens cimport (
-    Cursor, digits_at, here, leading_digits, skip_value, take, take_number,
-    take_string, take_word, token_length, value_of_digits,
+    PADDING, Cursor, digits_at, here, leading_digits, skip_value, take, take_number,
+    take_string, take_string_into, take_word, token_length, value_of_digits,
 )
 from .mask_layout cimport MAX_SIDE, MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
@@ -121,14 +121,20 @@ cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) ex
     return 0
 
 
+cdef inline int read_text(Cursor* cursor, Buffer payload) except -1 nogil:
+    cdef Py_ssize_t length = take_string_into(
+        cursor, <uint8_t*>room(payload, cursor.token[1] - cursor.token[0] + PADDING)
+    )
+    payload.size += max(length, 0)
+    return length >= 0
+
+
 cdef inline int read_counts(Cursor* cursor, Buffer payload, Record* record) except -1 nogil:
-    cdef Py_ssize_t length
     cdef double run = 0
     cdef uint32_t stored
     if not take(cursor, c"["):
         record.mask_kind = TEXT
-        length = take_string(cursor)
-        return length >= 0 and append_copy(payload, cursor.scratch, length) == 0
+        return read_text(cursor, payload)
     record.mask_kind = RUNS
     while take_number(cursor, &run) and 0 <= run < 4294967296.0 and run == <uint32_t>run:
         stored = <uint32_t>run
@@ -213,7 +219,6 @@ cdef inline int read_field(
     Cursor* cursor, Table table, Field field, Record* record, Buffer names, Buffer text
 ) except -1 nogil:
     cdef double number = 0
-    cdef Py_ssize_t length
     if field == IMAGE_ID:
         return read_id(cursor, names, text, &record.image)
     if field == CATEGORY_ID:
@@ -229,8 +234,7 @@ cdef inline int read_field(
     if field == KEYPOINTS:
         return read_points(cursor, table)
     if field == FILE_NAME:
-        length = take_string(cursor)
-        return length >= 0 and append_copy(table.payload, cursor.scratch, length) == 0
+        return read_text(cursor, table.payload)
     if field == NEG_CATEGORY_IDS or field == NOT_EXHAUSTIVE_CATEGORY_IDS:
         record.flags |= flag_of(field)
         return read_listing(cursor, table, field, names, text)

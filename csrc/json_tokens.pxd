@@ -178,14 +178,18 @@ cdef inline bint has_escape(Cursor* cursor) noexcept nogil:
 
 
 cdef inline Py_ssize_t take_string(Cursor* cursor) noexcept nogil:
-    """Unescapes a string into the scratch space. Returns its length, or -1."""
+    return take_string_into(cursor, cursor.scratch)
+
+
+cdef inline Py_ssize_t take_string_into(Cursor* cursor, uint8_t* output) noexcept nogil:
+    """Unescapes a string, which takes room for its token and PADDING. Returns its length, or -1."""
     if here(cursor)[0] != c'"':
         return -1
-    cdef uint8_t* end = cursor.tokenizer.unescape(here(cursor) + 1, cursor.scratch)
+    cdef uint8_t* end = cursor.tokenizer.unescape(here(cursor) + 1, output)
     if end == NULL:
         return -1
     cursor.token += 1
-    return end - cursor.scratch
+    return end - output
 
 
 cdef inline bint skip_string(Cursor* cursor) noexcept nogil:

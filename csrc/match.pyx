@@ -33,14 +33,19 @@ cdef struct Truth:
 
 def mark_ranges(const double[::1] areas, const double[:, ::1] ranges, uint8_t[::1] marks):
     """Sets bit r of each row's mark if its area lies in range r, ends included."""
-    cdef Py_ssize_t row, index
-    cdef double low, high
+    cdef Py_ssize_t row, index, count = ranges.shape[0]
+    cdef double lows[MAX_RANGES]
+    cdef double highs[MAX_RANGES]
+    cdef double area
+    cdef unsigned int mark
+    for index in range(count):
+        lows[index], highs[index] = ranges[index, 0], ranges[index, 1]
     with nogil:
-        marks[:] = 0
-        for index in range(ranges.shape[0]):
-            low, high = ranges[index, 0], ranges[index, 1]
-            for row in range(areas.shape[0]):
-                marks[row] |= ((low <= areas[row]) & (areas[row] <= high)) << index
+        for row in range(areas.shape[0]):
+            area, mark = areas[row], 0
+            for index in range(count - 1, -1, -1):
+                mark = 2 * mark + ((lows[index] <= area) & (area <= highs[index]))
+            marks[row] = mark
 
 
 @cython.final

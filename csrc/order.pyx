@@ -1,26 +1,20 @@
 """Stable orderings: rows by group, and each class's detections by score."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
-from .bits cimport highest_bit, load_word, prefetch
-from .buffer cimport Buffer, append, room
+from .bits cimport load_word, prefetch
+from .buffer cimport Buffer, append
+from .claim cimport Claim
+from .radix_sort cimport Item, sort_items, space_to_sort
 
 import numpy as np
 
+from .buffer import allocate
+
 cdef enum:
-    SHORT = 24  # runs up to this long are left to insertion sort
-    MAX_BITS = 14
-    BITS_OUT_OF_CACHE = 11
-    ITEMS_IN_CACHE = 65536
-    MAX_LEVELS = 14  # each level uses up at least 5 of a key's 64 bits
     LOOK_AHEAD = 16
-
-
-cdef struct Item:
-    uint64_t key
-    int32_t row
-    int32_t cell  # where the row's cell starts within its class
+    LONG_RUN = 8
 
 
 def group_rows(const int32_t[:] groups, Py_ssize_t count, const int32_t[::1] rows=None):
@@ -28,81 +22,80 @@ def group_rows(const int32_t[:] groups, Py_ssize_t count, const int32_t[::1] row
 
     Returns the ordered rows and where each of the `count` groups starts among them.
     """
-    cdef bint every = rows is None
-    cdef Py_ssize_t index, total = groups.shape[0] if every else rows.shape[0]
-    cdef int32_t row, group
-    starts, ordered = np.zeros(count + 2, np.int64), np.empty(total, np.int32)
+    cdef Py_ssize_t index, total = groups.shape[0] if rows is None else rows.shape[0]
+    starts, ordered = np.zeros(count + 2, np.int64), allocate(total + 1, np.int32)
     cdef int64_t[::1] next_free = starts
     cdef int32_t[::1] out = ordered
+    cdef const int32_t* chosen = NULL
+    cdef bint in_runs
+    if rows is not None and total:
+        chosen = &rows[0]
     with nogil:
-        for index in range(total):
-            group = groups[index if every else rows[index]]
-            if group >= 0:
-                next_free[group + 2] += 1
+        in_runs = chosen == NULL and has_long_runs(groups, total)
+        deal(groups, chosen, total, in_runs, &next_free[1] + 1, NULL)
         for index in range(count):
             next_free[index + 2] += next_free[index + 1]
-        for index in range(total):
-            row = <int32_t>index if every else rows[index]
-            group = groups[row]
-            if group >= 0:
-                out[next_free[group + 1]] = row
-                next_free[group + 1] += 1
+        deal(groups, chosen, total, in_runs, &next_free[1], &out[0])
     return ordered[:next_free[count]], starts[:count + 1]
+
+
+cdef bint has_long_runs(const int32_t[:] groups, Py_ssize_t total) noexcept nogil:
+    cdef Py_ssize_t index, changes = 0
+    for index in range(1, min(total, 4096)):
+        changes += groups[index] != groups[index - 1]
+    return changes * LONG_RUN < min(total, 4096)
+
+
+cdef inline void deal(
+    const int32_t[:] groups,
+    const int32_t* rows,
+    Py_ssize_t total,
+    bint in_runs,
+    int64_t* next_free,
+    int32_t* out,
+) noexcept nogil:
+    """Moves each group's counter past its rows, and puts them in `out` unless that is NULL."""
+    cdef Py_ssize_t start = 0, stop, index, row
+    cdef int32_t group
+    for index in range(0 if in_runs else total):
+        row = rows[index] if rows else index
+        group = groups[row]
+        if group >= 0:
+            if out:
+                out[next_free[group]] = <int32_t>row
+            next_free[group] += 1
+    while in_runs and start < total:
+        group, stop = groups[start], start + 1
+        while stop < total and groups[stop] == group:
+            stop += 1
+        if group >= 0:
+            for row in range(start, stop if out else start):
+                out[next_free[group] + row - start] = <int32_t>row
+            next_free[group] += stop - start
+        start = stop
+
+
+def sort_claims(const Claim[::1] claims, const int64_t[::1] class_starts, Claim[::1] ordered):
+    """Copies each class's claims to `ordered`, by position."""
+    cdef Buffer scratch = Buffer()
+    cdef Py_ssize_t group, start, count, index
+    cdef Item* items
+    with nogil:
+        for group in range(class_starts.shape[0] - 1):
+            start = class_starts[group]
+            count = class_starts[group + 1] - start
+            items = space_to_sort(scratch, count)
+            for index in range(count):
+                items[index] = Item(claims[start + index].position, <int32_t>index, 0)
+            sort_items(items, count)
+            for index in range(count):
+                ordered[start + index] = claims[start + items[index].row]
 
 
 cdef inline uint64_t descending_key(double score) noexcept nogil:
     score += 0.0  # -0.0 ties with 0.0
     cdef uint64_t bits = load_word(&score)
     return bits if bits >> 63 else bits ^ 0x7FFFFFFFFFFFFFFFULL
-
-
-cdef inline int radix_bits(Py_ssize_t count) noexcept nogil:
-    return BITS_OUT_OF_CACHE if count > ITEMS_IN_CACHE else min(highest_bit(count) + 2, MAX_BITS)
-
-
-cdef void sort_roughly(Item* items, Item* spare, Py_ssize_t count, uint32_t* ends) noexcept nogil:
-    """Radix sort from the top bit that varies, until no item is more than SHORT out of place."""
-    cdef uint64_t low = items[0].key, high = items[0].key
-    cdef Py_ssize_t index, bucket, start = 0
-    cdef uint32_t total = 0, size, largest = 0
-    for index in range(count):
-        low, high = min(low, items[index].key), max(high, items[index].key)
-    if low == high:
-        return
-    cdef int shift = max(0, highest_bit(high - low) + 1 - radix_bits(count))
-    cdef Py_ssize_t buckets = ((high - low) >> shift) + 1
-    memset(ends, 0, buckets * sizeof(uint32_t))
-    for index in range(count):
-        ends[(items[index].key - low) >> shift] += 1
-    for bucket in range(buckets):
-        size = ends[bucket]
-        ends[bucket] = total
-        total += size
-        largest = max(largest, size)
-    for index in range(count):
-        bucket = (items[index].key - low) >> shift
-        spare[ends[bucket]] = items[index]
-        ends[bucket] += 1
-    memcpy(items, spare, count * sizeof(Item))
-    if largest > SHORT:
-        for bucket in range(buckets):
-            if ends[bucket] - start > SHORT:
-                sort_roughly(items + start, spare, ends[bucket] - start, ends + buckets)
-            start = ends[bucket]
-
-
-cdef void sort_items(Item* items, Item* spare, Py_ssize_t count, uint32_t* ends) noexcept nogil:
-    cdef Py_ssize_t index, place
-    cdef Item item
-    if count > SHORT:
-        sort_roughly(items, spare, count, ends)
-    for index in range(1, count):
-        if items[index - 1].key > items[index].key:
-            item, place = items[index], index
-            while place and items[place - 1].key > item.key:
-                items[place] = items[place - 1]
-                place -= 1
-            items[place] = item
 
 
 def rank_classes(
@@ -127,25 +120,25 @@ def rank_classes(
     cdef int32_t image, last_image
     cdef bint in_tie
     cdef Item item
+    cdef Item* items
+    cdef int32_t* filled  # for each cell; before the sort, each item's image
     for group in range(class_starts.shape[0] - 1):
         largest = max(largest, class_starts[group + 1] - class_starts[group])
-    cdef Py_ssize_t counters = MAX_LEVELS << radix_bits(min(largest, <Py_ssize_t>ITEMS_IN_CACHE))
-    cdef Item* items = <Item*>room(scratch, 2 * largest * sizeof(Item) + counters * 4)
-    cdef Item* spare = items + largest
-    cdef int32_t* filled = <int32_t*>spare  # before the sort: each item's image
+    items = space_to_sort(scratch, largest)
     with nogil:
         for group in range(class_starts.shape[0] - 1):
             start = class_starts[group]
             count = class_starts[group + 1] - start
-            last_image, cell_start = -1, 0
+            filled, last_image, cell_start = <int32_t*>(items + count), -1, 0
             for index in range(count):
                 if index + LOOK_AHEAD < count:
                     prefetch(&scores[rows[start + index + LOOK_AHEAD]])
                     prefetch(&images[rows[start + index + LOOK_AHEAD]])
                 item.row = rows[start + index]
                 image = filled[index] = images[item.row]
-                cell_start = cell_start if image == last_image else index
+                cell_start = max(cell_start, index * (image != last_image))
                 last_image = image
+                # A cell goes by where it starts within its class.
                 item.key, item.cell = descending_key(scores[item.row]), <int32_t>cell_start
                 items[index] = item
 
@@ -158,7 +151,7 @@ def rank_classes(
                     index += 1
                 cell_spans[cell, 1] = start + index
 
-            sort_items(items, spare, count, <uint32_t*>(spare + largest))
+            sort_items(items, count)
             memset(filled, 0, count * sizeof(int32_t))
             in_tie = False
             for index in range(count):

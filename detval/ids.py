@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from detval import parallel
+from detval._kernels.buffer import allocate
 from detval._kernels.lookup import KeyTable
 from detval._kernels.read_objects import to_id
 from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
@@ -94,7 +95,7 @@ class Ids:
         """
         table = self._key_table
         name_places = np.array([self._place_of(name) for name in wanted.names], np.int32)
-        places = np.empty(len(wanted), np.int32)
+        places = allocate(len(wanted), np.int32)
         parallel.over_rows(
             lambda rows: table.find(wanted.keys[rows], name_places, places[rows]),
             len(wanted),

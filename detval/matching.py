@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from detval import parallel
+from detval._kernels.buffer import allocate
 from detval._kernels.geometry import Geometry
 from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
-from detval._kernels.order import group_rows
+from detval._kernels.order import group_rows, sort_claims
 from detval.ranking import Cells, Ranking, find_cells, rank
 from detval.scene import Scene
 from detval.settings import Settings
@@ -140,16 +141,22 @@ def _match_lanes(
     effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
     threads = parallel.threads_for(int(effort[-1]) * _OVERLAP_COST[settings.iou_type], threads)
     counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
-    claims, claim_starts = order_claims(pieces, ranking.class_starts)
+    claims, claim_starts = order_claims(pieces, ranking.class_starts, threads)
     return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)
 
 
 def order_claims(
-    pieces: list[np.ndarray], class_starts: np.ndarray
+    pieces: list[np.ndarray], class_starts: np.ndarray, threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The claims by position, and each class's first."""
-    claims = np.concatenate([np.empty(0, np.uint8), *(p.view(np.uint8) for p in pieces)]).view(
-        CLAIM
+    """The claims, which come class after class, by position; and each class's first."""
+    claims = allocate(sum(map(len, pieces)), CLAIM)
+    if pieces:  # as bytes, since NumPy copies records field by field
+        np.concatenate([piece.view(np.uint8) for piece in pieces], out=claims.view(np.uint8))
+    starts = np.searchsorted(claims["position"], class_starts.astype(np.int32))
+    ordered, threads = allocate(len(claims), CLAIM), parallel.threads_for(len(claims), threads)
+    parallel.run(
+        lambda part: sort_claims(claims, starts[part[0] : part[1] + 1], ordered),
+        parallel.split_groups(starts, threads, threads),
+        threads,
     )
-    order, starts = group_rows(claims["position"], class_starts[-1])
-    return claims.take(order), starts[class_starts]
+    return ordered, starts

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detval import parallel
+from detval._kernels.buffer import allocate
 from detval._kernels.order import group_rows, rank_classes
 from detval.scene import Side
 
@@ -52,7 +53,7 @@ def rank(
     """Sorts `rows`, which are grouped by class and then by image, in place."""
     class_cells = np.zeros_like(class_starts) if cells is None else cells.class_cells
     cell_images = np.empty(0, np.int32) if cells is None else cells.images
-    ranks, by_cell = np.empty_like(rows), np.empty_like(rows)
+    ranks, by_cell = allocate(2 * len(rows), np.int32).reshape(2, -1)
     cell_spans = np.empty((len(cell_images), 2), np.int64)
 
     def rank_range(bounds: tuple[int, int]) -> np.ndarray:

@@ -38,6 +38,7 @@ class TruthSide(Side):
     crowd: np.ndarray  # bool [N]
     ignored: np.ndarray  # bool [N]: counts neither as found nor as missed
     ids: Ids | None = None
+    listings: tuple[Ids, Ids, np.ndarray] | None = None  # LVIS's lists: images, categories, kinds
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

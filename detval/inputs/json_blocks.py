@@ -13,7 +13,8 @@ from detval import parallel
 from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, find_cut
 from detval.inputs.sources import Source
 
-BLOCK_BYTES = 512 << 10
+# Small blocks touch fewer fresh pages, and large ones spend less time in Python.
+_SMALL_BLOCK, _LARGE_BLOCK = 128 << 10, 512 << 10
 _FIRST_WINDOW = 2 << 10
 _MAX_BLOCK_BYTES = 1 << 30  # well within simdjson's 32-bit offsets
 
@@ -28,9 +29,10 @@ def read_blocks(
     with_masks: bool,
     with_points: bool,
     threads: int,
-    block_bytes: int = BLOCK_BYTES,
+    block_bytes: int | None = None,
 ) -> Block | None:
     """The whole document as one block, or None if it takes the general reader."""
+    block_bytes = block_bytes or min(max(source.size // 32, _SMALL_BLOCK), _LARGE_BLOCK)
     with source.open() as file:
         opening = file.read(_FIRST_WINDOW).lstrip()[:1]
         if opening not in (b"[", b"{"):

@@ -108,6 +108,8 @@ def _federate(
         return images.astype(np.int64) << 32 | classes.view(np.uint32)
 
     listings = np.empty((0, 3), np.int32) if truth.listings is None else truth.listings
+    by_id = (truth.images.ids.take(listings[:, 0]), truth.categories.ids.take(listings[:, 1]))
+    truths = replace(truths, listings=(*by_id, listings[:, 2]))
     listed = cell_keys(listings[:, 0], listings[:, 1].copy())
     present = cell_keys(truths.images, truths.classes)[truths.in_scope()]
     cells = np.concatenate([present, listed[listings[:, 2] == LISTS_NEGATIVE]])

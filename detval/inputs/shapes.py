@@ -6,6 +6,7 @@ import numpy as np
 
 from detval import mask_columns, parallel
 from detval._kernels.box_overlap import measure_boxes
+from detval._kernels.buffer import allocate
 from detval._kernels.keypoint_overlap import measure_poses
 from detval._kernels.rle_columns import POLYGONS
 from detval._kernels.table import HAS_BOX, HAS_MASK, SIDE_LIMIT
@@ -45,7 +46,7 @@ class Shapes:
 
     def box_areas(self) -> tuple[np.ndarray, np.ndarray]:
         """Each box's area, and the rows whose box has a negative side."""
-        boxes, areas = self.boxes, np.empty(len(self.boxes))
+        boxes, areas = self.boxes, allocate(len(self.boxes), np.float64)
         counts = parallel.over_rows(
             lambda rows: measure_boxes(boxes[rows], areas[rows]), len(boxes), self.threads
         )

@@ -80,21 +80,26 @@ def warn_of_cap(matches: Matches, findings: Findings) -> None:
         )
 
 
-def repeated_rows(side: Side, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
-    columns = [side.images.take(rows), side.classes.take(rows), side.areas.take(rows)]
-    columns += [*side.boxes.take(rows, axis=0).T, *(other.take(rows) for other in others)]
-    if side.poses is not None and len(side.poses.points):
-        columns += [*side.poses.points.take(side.poses.spans[rows, 0], axis=0, mode="clip").T]
-    prints = np.zeros(len(rows), np.uint64)
+def _fingerprints(columns: list[np.ndarray]) -> np.ndarray:
+    prints = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         prints += column.view(f"u{column.itemsize}")
         prints *= _MIXER
         prints ^= prints >> np.uint64(32)
-    ordered = np.sort(prints)
-    if not (ordered[1:] == ordered[:-1]).any():
-        return rows[:0]
-    return np.sort(np.delete(rows, np.unique(prints, return_index=True)[1]))
+    return prints
+
+
+def repeated_rows(side: Side, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
+    # Image and area alone rule out nearly all, for a third of the work.
+    rough = side.areas.take(rows).view(np.uint64) + side.images.take(rows).view(np.uint32)
+    ordered = np.sort(rough)
+    rows = rows[np.isin(rough, ordered[1:][ordered[1:] == ordered[:-1]])]
+    columns = [column.take(rows) for column in (side.images, side.classes, side.areas, *others)]
+    columns += [*side.boxes.take(rows, axis=0).T]
+    if side.poses is not None and len(side.poses.points):
+        columns += [*side.poses.points.take(side.poses.spans[rows, 0], axis=0, mode="clip").T]
+    return np.sort(np.delete(rows, np.unique(_fingerprints(columns), return_index=True)[1]))
 
 
 def warn_of_duplicates(
