@@ -23,6 +23,8 @@ class Comparison:
         """How a tool's answer differs from the oracle's, or without one from the first tool's."""
         reference = self.oracle if self.oracle in self.finished else next(iter(self.finished))
         ours, theirs = self.outcomes[tool].runs[0], self.outcomes[reference].runs[0]
+        if ours.map is None and not ours.digests:
+            return None
         if ours.map is None or theirs.map is None:
             differences = _differing_digests(ours, theirs)
         else:

@@ -47,6 +47,7 @@ class Measurement:
     peak_mib: float = 0
     map: float | None = None  # every tool should give the same, to rounding
     digests: dict[str, str] = field(default_factory=dict)  # detval's must equal the oracle's
+    notes: list[str] = field(default_factory=list)
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:

@@ -19,6 +19,8 @@ def report_lines(comparison: Comparison) -> Iterator[str]:
             yield f"  {tool} failed: {outcome.failed}"
         elif outcome.skipped:
             yield f"  {tool} skipped: {outcome.skipped}"
+        elif outcome.runs:
+            yield from (f"  {tool}: {note}" for note in outcome.runs[0].notes)
     yield f"  {comparison.exactness()[1]}"
 
 

@@ -309,19 +309,28 @@ cdef class Block:
         return keys
 
 
-def find_cut(const uint8_t[::1] text):
+def find_cut(bytes window):
     """The offset of a likely record's start: the least nested "{" after "}," or else -1."""
-    cdef Py_ssize_t at, cut = -1, depth = 0, cut_depth = 0
+    cdef const uint8_t* text = window
+    # The end of a key is the one place that is almost surely outside a string.
+    cdef Py_ssize_t at = window.find(b'":') + 1, size = len(window)
+    cdef Py_ssize_t cut = -1, depth = 0, cut_depth = 0
     cdef uint8_t symbol, last = 0, before_last = 0
-    for at in range(text.shape[0]):
+    while at > 1 and text[at - 2] == c"\\":
+        at = window.find(b'":', at) + 1
+    while 0 < at < size:
         symbol = text[at]
-        if symbol <= c" ":
-            continue
-        if symbol == c"{":
+        if symbol == c'"':
+            at += 1
+            while at < size and text[at] != c'"':
+                at += 1 + (text[at] == c"\\")
+        elif symbol == c"{":
             if last == c"," and before_last == c"}" and (cut < 0 or depth < cut_depth):
                 cut, cut_depth = at, depth
             depth += 1
         elif symbol == c"}":
             depth -= 1
-        before_last, last = last, symbol
+        if symbol > c" ":
+            before_last, last = last, symbol
+        at += 1
     return cut

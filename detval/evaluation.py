@@ -8,15 +8,13 @@ from numpy.typing import ArrayLike
 from detval import parallel
 from detval.data import Detections, GroundTruth
 from detval.errors import Findings, emit_warnings
-from detval.inputs import surprises
-from detval.inputs.diagnoses import Trial, looks_healthy
+from detval.inputs.diagnoses import looks_healthy
 from detval.inputs.joining import join
-from detval.inputs.linking import joins_classes_by_name
 from detval.inputs.loading import read_detections, read_ground_truth, refuse_faults
+from detval.inputs.review import review
 from detval.inputs.scope import narrow
 from detval.matching import match
 from detval.result import Result
-from detval.scene import Scene
 from detval.settings import LabelMap, Settings, check_threads, make_settings
 
 
@@ -118,39 +116,7 @@ def read_and_score(
     whole = join(truth, found, settings, threads, findings)
     matches = match(narrow(whole, truth, settings, threads, findings), settings, threads)
     result = Result(matches, threads)
-
-    unknown = surprises.unknown_classes(whole)
     healthy = looks_healthy(settings, result._summary.recall, result._summary.objects)
-    by_name = joins_classes_by_name(found, truth)
-    doubt_labels = (len(unknown) > 0 or not healthy) and not (by_name or settings.class_agnostic)
-    if not _diagnose(whole, found, settings, findings, not healthy, doubt_labels):
-        surprises.warn_of_unknown_classes(unknown, found, settings, findings)
-    surprises.warn_of_bare_images(whole, matches, found.source, findings)
-    surprises.warn_of_cap(matches, findings)
-    surprises.warn_of_duplicates(whole, matches, found, findings)
+    review(whole, matches, truth, found, healthy, findings)
     result.warnings = findings.warnings
     return result
-
-
-def _diagnose(
-    whole: Scene,
-    found: Detections,
-    settings: Settings,
-    findings: Findings,
-    doubt_boxes: bool,
-    doubt_labels: bool,
-) -> bool:
-    """Returns whether the labels were found to be misread.
-
-    A stated reading is never refused, so it is only tried where a diagnosis is just a warning.
-    """
-    # Beside masks and keypoints, boxes set only the size classes, which recall does not test.
-    doubt_boxes |= settings.iou_type != "bbox"
-    doubt_boxes &= settings.box_format is None or findings.trusting
-    doubt_labels &= settings.label_map is None or findings.trusting
-    if not (doubt_boxes or doubt_labels):
-        return False
-    trial = Trial(whole, found, settings, findings)
-    if doubt_boxes and trial.check_boxes():
-        return False
-    return doubt_labels and trial.check_labels()

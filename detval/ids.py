@@ -19,6 +19,7 @@ from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
 Id = int | str
 
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,100})(?:\.0*)?\s*", re.ASCII)
+_NO_KEYS = KeyTable(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 def loosely(value: Id) -> Id:
@@ -80,9 +81,9 @@ class Ids:
         keys = self.keys
         if self.names:
             values = self.tolist()
-            texts, numbers = list(map(str, values)), list(map(loosely, values))
-            numeric = all(isinstance(number, int) for number in numbers)
-            labels: list[Any] = list(zip(numbers, texts, strict=True)) if numeric else texts
+            labels: list[Any] = list(map(str, values))
+            if all(isinstance(loosely(value), int) for value in values):
+                labels = list(zip(map(loosely, values), labels, strict=True))
             places = {label: place for place, label in enumerate(sorted(set(labels)))}
             keys = np.array([places[label] for label in labels], np.int64)
         _, first_rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
@@ -93,8 +94,10 @@ class Ids:
 
         An id that is not here as it is spelled matches another spelling, if there is only one.
         """
-        table = self._key_table
-        name_places = np.array([self._place_of(name) for name in wanted.names], np.int32)
+        is_named = bool(wanted.names) and wanted.keys.min(initial=0) <= -PLAIN_LIMIT
+        name_places = self._place_names(wanted.names if is_named else ())
+        only_names = is_named and wanted.keys.max() <= -PLAIN_LIMIT
+        table = _NO_KEYS if only_names else self._key_table
         places = allocate(len(wanted), np.int32)
         parallel.over_rows(
             lambda rows: table.find(wanted.keys[rows], name_places, places[rows]),
@@ -103,23 +106,30 @@ class Ids:
         )
         return places
 
-    def _place_of(self, name: Id) -> int:
-        place = self._places.get(name)
-        return self._places.get(loosely(name), -1) if place is None else place
+    def _place_names(self, names: tuple[Id, ...]) -> np.ndarray:
+        places = [self._exact_places.get(name) for name in names]
+        if None in places:
+            loose = self._loose_places
+            places = [
+                loose.get(loosely(name), -1) if place is None else place
+                for name, place in zip(names, places, strict=True)
+            ]
+        return np.array(places, np.int32)
 
     @cached_property
-    def _places(self) -> dict[Id, int]:
-        values = self.tolist()
-        exact = {value: place for place, value in enumerate(values)}
-        if not self.names:
-            return exact
-        loose = list(map(loosely, values))
+    def _exact_places(self) -> dict[Id, int]:
+        return dict(zip(self.tolist(), range(len(self)), strict=True))
+
+    @cached_property
+    def _loose_places(self) -> dict[Id, int]:
+        loose = list(map(loosely, self.tolist()))
         counts = Counter(loose)
-        return {value: place for place, value in enumerate(loose) if counts[value] == 1} | exact
+        unique = {value: place for place, value in enumerate(loose) if counts[value] == 1}
+        return unique | self._exact_places
 
     @cached_property
     def _key_table(self) -> KeyTable:
         if not self.names:
             return KeyTable(self.keys, np.arange(len(self), dtype=np.int32))
-        plain = {value: place for value, place in self._places.items() if _is_plain(value)}
+        plain = {value: place for value, place in self._loose_places.items() if _is_plain(value)}
         return KeyTable(np.array(list(plain), np.int64), np.array(list(plain.values()), np.int32))

@@ -71,14 +71,17 @@ def encode_bitmaps(bitmaps: np.ndarray) -> list[bytes]:
     interleaved = bitmaps.transpose(1, 2, 0)
     if count > 1 and interleaved.flags.c_contiguous:
         return rle_bitmap.encode_row_major(_as_bytes(interleaved).reshape(height, -1), count)
-    return [_encode_bitmap(_as_bytes(bitmaps[index])) for index in range(count)]
+    return [encode_bitmap(bitmaps[index]) for index in range(count)]
 
 
 def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype.char == "B":
+        return pixels
     return (pixels if pixels.itemsize == 1 else pixels != 0).view(np.uint8)
 
 
-def _encode_bitmap(pixels: np.ndarray) -> bytes:
+def encode_bitmap(bitmap: np.ndarray) -> bytes:
+    pixels = _as_bytes(bitmap)
     row_stride, column_stride = pixels.strides
     if abs(row_stride) <= abs(column_stride):
         return rle_bitmap.encode_column_major(pixels.ravel("F"))
@@ -128,3 +131,9 @@ def take(masks: Masks, rows: np.ndarray) -> Masks:
         spans_of(spans[:, 1] - spans[:, 0]),
         rle_columns.gather(masks.payload, spans),
     )
+
+
+def absent(count: int) -> Masks:
+    """Rows that have no mask."""
+    sizes, spans = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int64)
+    return Masks(np.zeros(count, np.uint8), sizes, spans, np.empty(0, np.uint8))

@@ -30,7 +30,10 @@ def read_ground_truth(
     """Reads what `iou_type` needs, or with None every geometry."""
     if isinstance(given, GroundTruth):
         return given
-    document = _read(given, "ground truth", TRUTHS, iou_type, threads)
+    return truth_from(read_input(given, "ground truth", TRUTHS, iou_type, threads), findings)
+
+
+def truth_from(document: Document, findings: Findings) -> GroundTruth:
     if document.images is None or document.categories is None:
         key = "images" if document.images is None else "categories"
         raise InputError(f"{document.source} has no {key!r}; ground truth needs a list of them")
@@ -57,7 +60,7 @@ def read_detections(
     if hasattr(given, "__array__"):
         found = read_array(given, "detections")
     else:
-        document = _read(given, "detections", DETECTIONS, iou_type, threads)
+        document = read_input(given, "detections", DETECTIONS, iou_type, threads)
         images, categories, source = document.images, document.categories, document.source
         found = Detections(
             **document.common_columns(),
@@ -71,7 +74,7 @@ def read_detections(
     return found
 
 
-def _read(given: Any, name: str, kind: int, iou_type: str | None, threads: int) -> Document:
+def read_input(given: Any, name: str, kind: int, iou_type: str | None, threads: int) -> Document:
     if isinstance(given, Annotations):
         raise InputError(f"{given!r} was passed as the {name}; the ground truth comes first")
     if is_source(given):

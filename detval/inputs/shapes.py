@@ -67,7 +67,7 @@ class Shapes:
     def masks_to_compare(self) -> Masks:
         """Every row's mask, at the size of its image."""
         refuse_faults(self.rows, ["segmentation"], self.findings)
-        masks = self.rows.masks or _no_masks(len(self.rows))
+        masks = self.rows.masks or mask_columns.absent(len(self.rows))
         if len(rows := self.where(masks.kinds == 0)):
             self.refuse(
                 "no mask",
@@ -96,7 +96,7 @@ class Shapes:
 
     def masks_to_measure(self) -> Masks:
         """The masks as given, with a size for the polygons."""
-        masks = self.rows.masks or _no_masks(len(self.rows))
+        masks = self.rows.masks or mask_columns.absent(len(self.rows))
         sizes = self.sizes_of_images()
         sizes[~_fits_a_mask(sizes)] = _OPEN_CANVAS
         return replace(
@@ -148,11 +148,6 @@ class Shapes:
             self.boxes[masked] = mask_columns.bounding_boxes(masks, masked, self.threads)
         if len(rows := self.where(np.isnan(self.boxes[:, 0]))):
             self.refuse("no box", rows, "has no bbox, nor a mask or keypoints to take one from")
-
-
-def _no_masks(count: int) -> Masks:
-    sizes, spans = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int64)
-    return Masks(np.zeros(count, np.uint8), sizes, spans, np.empty(0, np.uint8))
 
 
 def _fits_a_mask(sizes: np.ndarray) -> np.ndarray:

@@ -21,14 +21,18 @@ def unknown_classes(scene: Scene) -> np.ndarray:
 
 
 def warn_of_unknown_classes(
-    rows: np.ndarray, found: Detections, settings: Settings, findings: Findings
+    rows: np.ndarray, found: Detections, by_name: bool, settings: Settings, findings: Findings
 ) -> None:
     if len(rows):
-        labels = found.category_ids.take(rows).distinct()[0].tolist()
+        distinct = found.category_ids.take(rows).distinct()[0]
+        labels = distinct.tolist()
+        if by_name and found.categories:
+            names, places = found.categories.labels(), found.categories.ids.find(distinct).tolist()
+            labels = [id_ if at < 0 else names[at] for id_, at in zip(labels, places, strict=True)]
         counts = settings.class_agnostic and settings.category_ids is None
         findings.warn(
             "unknown category",
-            f"{found.place(rows[0])} has a category_id that the ground truth lacks "
+            f"{found.place(rows[0])} has a category that the ground truth lacks "
             f"({counted(len(rows), 'detection')}, labelled {show(labels)}); they are "
             f"{'scored like the others' if counts else 'left out'}, so pass label_map if the "
             "model numbers its classes in another way",
