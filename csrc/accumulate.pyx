@@ -56,13 +56,15 @@ cdef class Accumulator:
         double[:, :] area=None,
         double[:, :, :] precision=None,
         double[:, :, :] scores=None,
+        double[:, :] grid_mean=None,
     ):
         """Fills column c of the outputs for classes[c], which has positives[c] > 0 objects.
 
         `recall` and `area` (under the whole envelope) are [thresholds, columns]. `precision` and
         `scores` are [thresholds, grid, columns], read at the first recall that reaches the grid.
+        `grid_mean` is [thresholds, columns]: the mean of that precision, which need not be kept.
         """
-        cdef bint curves = precision is not None
+        cdef bint curves = precision is not None or area is not None or grid_mean is not None
         cdef Py_ssize_t column, count, hits, point, top, needed
         cdef int threshold
         cdef double total
@@ -85,9 +87,16 @@ cdef class Accumulator:
                     total = make_envelope(envelope, hits, epsilon)
                     if area is not None:
                         area[threshold, column] = total / positives[column]
-                    for point in range(grid.shape[0]):
-                        needed = max(hits_needed[point], 1)
-                        precision[threshold, point, column] = envelope[min(needed - 1, hits)]
+                    if grid_mean is not None:
+                        total = 0
+                        for point in range(grid.shape[0]):
+                            total += read_envelope(envelope, hits, hits_needed[point])
+                        grid_mean[threshold, column] = total / grid.shape[0]
+                    if precision is not None:
+                        for point in range(grid.shape[0]):
+                            precision[threshold, point, column] = read_envelope(
+                                envelope, hits, hits_needed[point]
+                            )
                     if scores is None:
                         continue
                     top = self.top_position(classes[column])
@@ -191,6 +200,40 @@ cdef class Accumulator:
         return hits
 
 
+def average_precisions(
+    const int64_t[::1] false_alarms,
+    const int64_t[::1] starts,
+    const int64_t[::1] positives,
+    const double[::1] grid,
+    double[::1] ap,
+):
+    """Fills `ap` for rankings that are given as the false alarms ahead of each of their hits.
+
+    Ranking r has the hits from starts[r] on, and is skipped unless positives[r] > 0. Its AP is the
+    envelope's mean on the grid, or without a grid its area.
+    """
+    cdef Buffer scratch = Buffer()
+    cdef Py_ssize_t ranking, index, hits
+    cdef double total
+    cdef double* envelope
+    with nogil:
+        for ranking in range(positives.shape[0]):
+            if positives[ranking] <= 0:
+                continue
+            hits = starts[ranking + 1] - starts[ranking]
+            envelope = <double*>room(scratch, (hits + 1) * 8)
+            for index in range(hits):
+                envelope[index] = false_alarms[starts[ranking] + index]
+            ap[ranking] = make_envelope(envelope, hits, 0) / positives[ranking]
+            if grid is not None:
+                total = 0
+                for index in range(grid.shape[0]):
+                    total += read_envelope(
+                        envelope, hits, hits_to_reach(grid[index], positives[ranking])
+                    )
+                ap[ranking] = total / grid.shape[0]
+
+
 cdef double make_envelope(double* values, Py_ssize_t hits, double epsilon) noexcept nogil:
     """Each hit's false alarms become the best precision from there on, then 0. Returns the sum."""
     cdef Py_ssize_t index
@@ -202,6 +245,12 @@ cdef double make_envelope(double* values, Py_ssize_t hits, double epsilon) noexc
         values[index] = best
         total += best
     return total
+
+
+cdef inline double read_envelope(
+    const double* envelope, Py_ssize_t hits, Py_ssize_t needed
+) noexcept nogil:
+    return envelope[min(max(needed, 1) - 1, hits)]
 
 
 cdef inline int64_t hits_to_reach(double recall, int64_t positives) noexcept nogil:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detval import parallel
-from detval._kernels.accumulate import Accumulator
+from detval._kernels.accumulate import Accumulator, average_precisions
 from detval.matching import Lanes, Matches
 
 
@@ -17,6 +17,7 @@ class Request:
     cap: int  # and caps
     precision: bool = True
     scores: bool = False
+    ap: bool = False  # each class's AP, which takes no memory for the curves
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,14 @@ class Curves:
     area: np.ndarray | None  # [T, C]: under the envelope, if the protocol integrates
     precision: np.ndarray | None  # [T, R, C]
     scores: np.ndarray | None  # [T, R, C]
+    grid_mean: np.ndarray | None = None  # [T, C]: of the precision
+
+    @property
+    def ap(self) -> np.ndarray:
+        """[T, C], if the request was for it."""
+        ap = self.grid_mean if self.area is None else self.area
+        assert ap is not None
+        return ap
 
     def ap_terms(self) -> np.ndarray:
         """[T, R or 1, C]: the values whose mean is AP."""
@@ -65,7 +74,7 @@ def accumulate(
     def work(task: tuple[Request, Curves, Lanes, slice]) -> None:
         request, curves, lanes, columns = task
         part = (slice(lanes.thresholds.start, lanes.thresholds.stop), ..., columns)
-        outputs = (curves.area, curves.precision, curves.scores)
+        outputs = (curves.area, curves.precision, curves.scores, curves.grid_mean)
         Accumulator(
             ranking.class_starts, lanes.claim_starts, lanes.claims, ranking.ranks, lanes.counted,
             lanes.ranges.index(request.area_range), len(lanes.thresholds),
@@ -94,14 +103,31 @@ def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves
     settings, classes = matches.settings, np.flatnonzero(objects)
     flat = (len(settings.thresholds), len(classes))
     on_grid = (flat[0], len(settings.recall_grid), flat[1])
+    integrates = settings.protocol.integrates
     return Curves(
         classes,
         objects[classes],
         np.empty(flat),
-        np.empty(flat) if request.precision and settings.protocol.integrates else None,
+        np.empty(flat) if (request.precision or request.ap) and integrates else None,
         np.empty(on_grid) if request.precision else None,
         np.empty(on_grid) if request.scores else None,
+        np.empty(flat) if request.ap and not integrates else None,
     )
+
+
+def ap_of_rankings(
+    false_alarms: np.ndarray, starts: np.ndarray, positives: np.ndarray, grid: np.ndarray | None
+) -> np.ndarray:
+    """The AP of rankings that are not an evaluation's own; NaN for one without positives.
+
+    `false_alarms` has the number ahead of each hit, and `starts` each ranking's first hit. Without
+    a recall grid, AP is the area under the envelope.
+    """
+    ap = np.full(len(positives), np.nan)
+    average_precisions(
+        false_alarms.astype(np.int64), starts.astype(np.int64), positives.astype(np.int64), grid, ap
+    )
+    return ap
 
 
 def full_arrays(

@@ -1,11 +1,12 @@
 """What an evaluation returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from detval.analysis.methods import Analyses
 from detval.curves import full_arrays
 from detval.errors import counted, printable
 from detval.matching import Matches
@@ -15,7 +16,7 @@ from detval.summary import Summary, summarize
 from detval.table import Table, format_value
 
 
-class Result:
+class Result(Analyses):
     """The scores of one evaluation. An undefined number is NaN."""
 
     def __init__(self, matches: Matches, threads: int, warnings: Sequence[str] = ()) -> None:
@@ -103,6 +104,12 @@ class Result:
             AP75=ap_at(0.75),
             AR=summary.recall.mean(axis=0),
         )
+
+    def subset(self, image_ids: Iterable[Any]) -> "Result":
+        """The result for some of the images, without matching again."""
+        from detval.analysis.subset import subset
+
+        return Result(subset(self._matches, image_ids), self._threads, self.warnings)
 
     def describe(self) -> str:
         """What was scored and how, in one line."""

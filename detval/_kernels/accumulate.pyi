@@ -25,4 +25,13 @@ class Accumulator:
         area: np.ndarray | None = ...,
         precision: np.ndarray | None = ...,
         scores: np.ndarray | None = ...,
+        grid_mean: np.ndarray | None = ...,
     ) -> None: ...
+
+def average_precisions(
+    false_alarms: np.ndarray,
+    starts: np.ndarray,
+    positives: np.ndarray,
+    grid: np.ndarray | None,
+    ap: np.ndarray,
+) -> None: ...

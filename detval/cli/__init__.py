@@ -14,6 +14,16 @@ from detval.version import __version__
 _COMMANDS = {
     "eval": "score detections: mAP, AP@50, AP@75 and the rest of the summary",
     "check": "list everything that is wrong or odd in the files",
+    "at": "count hits, false alarms and misses at a score threshold",
+    "thresholds": "choose score thresholds: the best F1, or the most recall within a limit",
+    "curve": "list a precision-recall, ROC or FROC curve, or AP at each IoU threshold",
+    "confusion": "count which classes are taken for which",
+    "errors": "break the errors into TIDE's six kinds, with the mAP that each costs",
+    "calibration": "see whether scores can be read as probabilities",
+    "images": "list each image's counts, the worst first",
+    "matches": "list the fate of each detection, or of each object",
+    "intervals": "give bootstrap intervals for one model",
+    "compare": "compare two models, with paired bootstrap intervals",
 }
 
 

@@ -1,0 +1,177 @@
+"""The analyses as methods of `Result`. Each imports its module on first use."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from detval.analysis.bootstrap import Intervals
+    from detval.analysis.choices import ClassIndex
+    from detval.analysis.operating import OperatingPoint, Sweep
+    from detval.analysis.outcomes import Outcomes
+    from detval.analysis.thresholds import Thresholds
+    from detval.analysis.tide import Errors
+    from detval.ids import Id
+    from detval.matching import Matches
+    from detval.metrics import Calibration, ConfusionMatrix, PRCurve, Roc
+    from detval.summary import Summary
+    from detval.table import Table
+
+
+class Analyses:
+    """All of them count what mAP counts: objects of every size, at the largest cap.
+
+    `iou` is any threshold from 0 to 1, for keypoints on OKS. `category` is an id or a name, or None
+    for all classes. `score` keeps the detections that reach it: a number, a number for each of
+    `category_ids`, a mapping from ids or names to numbers, or None to keep all.
+    """
+
+    _matches: Matches
+    _summary: Summary
+    _threads: int
+    _last_outcomes: tuple[float, Outcomes] | None = None
+
+    def _outcomes(self, iou: float) -> Outcomes:
+        from detval.analysis.outcomes import find_outcomes
+        from detval.metrics.arguments import number
+
+        iou, last = number("iou", iou, 0, 1), self._last_outcomes
+        if last is None or last[0] != iou:
+            last = self._last_outcomes = iou, find_outcomes(self._matches, iou, self._threads)
+        return last[1]
+
+    @cached_property
+    def _class_index(self) -> ClassIndex:
+        from detval.analysis.choices import ClassIndex
+
+        return ClassIndex(self._matches.scene.categories)
+
+    def _place(self, category: Id | None) -> int | None:
+        return None if category is None else self._class_index.place(category)
+
+    def _cuts(self, score: Any) -> np.ndarray:
+        return self._class_index.cuts(score, np.diff(self._matches.ranking.class_starts) > 0)
+
+    def at(self, score: Any, iou: float = 0.5) -> OperatingPoint:
+        """TP, FP, FN, precision, recall, F1 and FP per image: per class, micro and macro."""
+        from detval.analysis.operating import operating_point
+
+        return operating_point(self._outcomes(iou), self._cuts(score))
+
+    def sweep(
+        self, scores: ArrayLike | None = None, category: Id | None = None, iou: float = 0.5
+    ) -> Sweep:
+        """What `at` gives, as arrays: for each of `scores`, or else for every distinct score."""
+        from detval.analysis.operating import sweep
+
+        return sweep(self._outcomes(iou), self._place(category), scores)
+
+    def thresholds(
+        self,
+        *,
+        beta: float | None = None,
+        min_precision: float | None = None,
+        max_fp_per_image: float | None = None,
+        per_class: bool = True,
+        iou: float = 0.5,
+    ) -> Thresholds:
+        """The cut with the best F1 or F-beta, or with the most recall within the given limits."""
+        from detval.analysis.thresholds import Goal, choose_thresholds
+
+        goal = Goal.of(beta, min_precision, max_fp_per_image)
+        return choose_thresholds(self._outcomes(iou), goal, per_class)
+
+    def pr_curve(self, category: Id | None = None, iou: float = 0.5) -> PRCurve:
+        """Precision against recall, for one class or for all of them in one ranking."""
+        from detval.analysis.precision import pr_curve
+
+        return pr_curve(self._outcomes(iou), self._place(category))
+
+    def mean_precision(self) -> np.ndarray:
+        """[T, R]: the mean envelope, at the settings' `thresholds` and `recall_grid`."""
+        from detval.analysis.precision import mean_precision
+
+        return mean_precision(self._matches, self._threads)
+
+    def ap(self, iou: float, category: Id | None = None) -> float:
+        """AP at one threshold, of one class or averaged over them."""
+        from detval.analysis.precision import average_precision
+        from detval.metrics.arguments import number
+
+        iou, place = number("iou", iou, 0, 1), self._place(category)
+        return average_precision(self._matches, self._summary, iou, place, self._threads)
+
+    def ap_by_iou(self, category: Id | None = None) -> Table:
+        """AP and AR at each of the evaluation's thresholds."""
+        from detval.analysis.precision import ap_by_iou
+
+        return ap_by_iou(self._matches, self._summary, self._place(category), self._threads)
+
+    def roc(self, category: Id | None = None) -> Roc:
+        """Per image: whether the class is present, against its top score."""
+        from detval.analysis.presence import image_roc
+
+        return image_roc(self._matches, self._place(category))
+
+    def froc(self, category: Id | None = None, iou: float = 0.5) -> Sweep:
+        """`recall` against `fp_per_image`, at every distinct score."""
+        return self.sweep(None, category, iou)
+
+    def confusion_matrix(self, score: Any = None, iou: float = 0.5) -> ConfusionMatrix:
+        """True class against detected class, with the background last."""
+        from detval.analysis.confusion import confusion_matrix
+
+        return confusion_matrix(self._outcomes(iou), self._cuts(score), self._threads)
+
+    def errors(self, iou: float = 0.5, background_iou: float = 0.1) -> Errors:
+        """TIDE's six kinds of error: how many there are, and the mAP that each costs."""
+        from detval.analysis.tide import find_errors
+
+        return find_errors(self._outcomes(iou), background_iou, self._threads)
+
+    def calibration(
+        self, category: Id | None = None, iou: float = 0.5, *, bins: int = 10, score: Any = None
+    ) -> Calibration:
+        """Reliability bins and ECE: how often a detection with a given score is a hit."""
+        from detval.metrics import calibration
+
+        outcomes = self._outcomes(iou)
+        kept = None if score is None else outcomes.kept(self._cuts(score))
+        return calibration(*outcomes.judged(self._place(category), kept), bins)
+
+    def per_image(self, score: Any = None, iou: float = 0.5) -> Table:
+        """Each image's counts and rates. Those with the most false alarms and misses come first."""
+        from detval.analysis.tables import per_image
+
+        return per_image(self._outcomes(iou), self._cuts(score))
+
+    def matches(self, score: Any = None, iou: float = 0.5) -> Table:
+        """Each scored detection's fate, with the object that it matched and their overlap."""
+        from detval.analysis.tables import detection_table
+
+        return detection_table(self._outcomes(iou), self._cuts(score), self._threads)
+
+    def objects(self, score: Any = None, iou: float = 0.5) -> Table:
+        """Each object's fate, with the score of the detection that found it."""
+        from detval.analysis.tables import object_table
+
+        return object_table(self._outcomes(iou), self._cuts(score))
+
+    def intervals(
+        self,
+        resamples: int = 1000,
+        seed: int = 0,
+        *,
+        confidence: float = 0.95,
+        progress: bool = True,
+    ) -> Intervals:
+        """Bootstrap intervals over the images for mAP, AP50, AP75 and each class's AP."""
+        from detval.analysis.bootstrap import Plan, intervals
+
+        plan = Plan.of(resamples, seed, confidence)
+        return intervals(self._matches, self._summary, plan, self._threads, progress)

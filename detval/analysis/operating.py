@@ -1,0 +1,125 @@
+"""Counts at a score cut: for each class at one, or for one class or all at many."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detval.analysis.outcomes import Outcomes
+from detval.metrics.arguments import column, number
+from detval.metrics.counts import Confusion, defined_mean, ratio
+from detval.metrics.ranked import count_at_cuts
+from detval.table import Table, plain
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DetectionCounts(Confusion):
+    iou: float
+    images: int
+
+    @property
+    def fp_per_image(self) -> Any:
+        return ratio(self.fp, self.images)
+
+    def columns(self) -> dict[str, Any]:
+        return {**super().columns(), "fp_per_image": self.fp_per_image}
+
+    def figures(self) -> dict[str, Any]:
+        return {"iou": self.iou, "images": self.images}
+
+
+class Macro(NamedTuple):
+    """Each rate's mean over the classes in which it is defined."""
+
+    precision: float
+    recall: float
+    f1: float
+    fp_per_image: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class OperatingPoint(DetectionCounts):
+    """Its own counts and rates are the micro ones: of all classes together."""
+
+    per_class: Table  # id, name, score, and the counts and rates
+
+    @property
+    def micro(self) -> DetectionCounts:
+        return DetectionCounts(self.tp, self.fp, self.fn, iou=self.iou, images=self.images)
+
+    @property
+    def macro(self) -> Macro:
+        return Macro(*(defined_mean(self.per_class[name]) for name in Macro._fields))
+
+    def table(self) -> Table:
+        return self.per_class
+
+    def averages(self) -> Table:
+        macro = self.macro._asdict()
+        rates = {name: [value, macro.get(name)] for name, value in self.columns().items()}
+        return Table(average=["micro", "macro"], **rates)
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {"micro": self.columns(), "macro": self.macro._asdict(), "per_class": self.table()}
+        return plain(self.figures() | parts)
+
+    def __str__(self) -> str:
+        # A rounded cut would keep other detections.
+        exact = Table(self.table(), score=list(map(repr, self.per_class["score"].tolist())))
+        return f"{self.heading()}\n\n{self.averages()}\n\n{exact}"
+
+    def __repr__(self) -> str:
+        return f"{self.heading()}\n\n{self.averages()}\n\n{self.table()!r}"
+
+    def _repr_html_(self) -> str:
+        return self.averages()._repr_html_() + super()._repr_html_()
+
+
+def operating_point(outcomes: Outcomes, cuts: np.ndarray) -> OperatingPoint:
+    scene = outcomes.matches.scene
+    starts = outcomes.class_starts[:-1]
+    stops = outcomes.first_below(np.arange(len(cuts)), cuts)
+    tp, fp = (
+        positions.searchsorted(stops) - positions.searchsorted(starts)
+        for positions in (outcomes.hits, outcomes.false_alarms)
+    )
+    context: dict[str, Any] = {"iou": outcomes.iou, "images": scene.image_count}
+    classes = DetectionCounts(tp, fp, outcomes.positives - tp, **context)
+    ids, names = scene.categories.ids.tolist(), scene.categories.labels()
+    per_class = Table(id=ids, name=names, score=cuts, **classes.columns())
+    totals = (int(counts.sum()) for counts in (tp, fp, classes.fn))
+    return OperatingPoint(*totals, per_class=per_class, **context)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Sweep(DetectionCounts):
+    """The counts and rates as arrays, with an entry for each of `scores`."""
+
+    scores: np.ndarray
+    positives: int
+
+    def recall_at(self, fp_per_image: float) -> float:
+        """The most recall among the cuts that have no more false positives per image."""
+        allowed = self.fp_per_image <= number("fp_per_image", fp_per_image, 0)
+        return ratio(self.tp.max(initial=0, where=allowed), self.positives)
+
+    def table(self) -> Table:
+        return Table(score=self.scores, **self.columns())
+
+
+def sweep(outcomes: Outcomes, place: int | None, scores: Any) -> Sweep:
+    """At the given scores, or else at every distinct one in falling order."""
+    hits, own_scores = outcomes.judged(place)
+    if scores is None:
+        cuts, tp, fp = count_at_cuts(hits, own_scores)
+    else:
+        given = column("scores", scores).tolist()
+        cuts = np.array([number(f"scores[{index}]", cut) for index, cut in enumerate(given)])
+        tp, fp = (
+            len(group) - np.sort(group).searchsorted(cuts)
+            for group in (own_scores[hits], own_scores[~hits])
+        )
+    positives, images = outcomes.positives_of(place), outcomes.matches.scene.image_count
+    return Sweep(
+        tp, fp, positives - tp, scores=cuts, positives=positives, iou=outcomes.iou, images=images
+    )

@@ -1,0 +1,124 @@
+"""Matches -> the fate of each detection and object at one IoU threshold."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from detval.matching import Matches, match_ranked
+from detval.settings import Settings
+
+FALSE_ALARM, HIT, IGNORED, OVER_CAP = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """In the area range and at the cap that mAP is taken at."""
+
+    matches: Matches
+    iou: float
+    fates: np.ndarray  # uint8, by position
+    claimants: np.ndarray  # int32, ascending: the positions that matched any truth
+    claimed: np.ndarray  # int32: the truth row that each of them matched
+    objects: np.ndarray  # int32: the truth rows that count, by class
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.matches.ranked_scores
+
+    @property
+    def class_starts(self) -> np.ndarray:
+        return self.matches.ranking.class_starts
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        """Their positions, ascending."""
+        return np.flatnonzero(self.fates == HIT)
+
+    @cached_property
+    def false_alarms(self) -> np.ndarray:
+        return np.flatnonzero(self.fates == FALSE_ALARM)
+
+    @cached_property
+    def hit_objects(self) -> np.ndarray:
+        """The truth row of each of `hits`."""
+        return self.claimed[self.fates[self.claimants] == HIT]
+
+    @cached_property
+    def positives(self) -> np.ndarray:
+        """int64 [K]: each class's objects."""
+        return self.count_by_class(self.objects)
+
+    def count_by_class(self, truth_rows: np.ndarray) -> np.ndarray:
+        scene = self.matches.scene
+        return np.bincount(scene.truths.classes[truth_rows], minlength=scene.class_count)
+
+    def positives_of(self, place: int | None) -> int:
+        """Of one class or of all."""
+        return len(self.objects) if place is None else int(self.positives[place])
+
+    def judged(
+        self, place: int | None, kept: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the hits and false alarms of one class or of all: which are hits, and the scores."""
+        span = slice(None) if place is None else slice(*self.class_starts[place : place + 2])
+        counts = self.fates[span] <= HIT
+        if kept is not None:
+            counts &= kept[span]
+        return self.fates[span][counts] == HIT, self.scores[span][counts]
+
+    def kept(self, cuts: np.ndarray) -> np.ndarray:
+        """bool, by position: whether the score reaches its class's cut."""
+        return self.scores >= cuts.repeat(np.diff(self.class_starts))
+
+    def missed(self, found: np.ndarray) -> np.ndarray:
+        """The rows of the objects that are not among the rows `found`."""
+        is_found = np.zeros(len(self.matches.scene.truths.images), bool)
+        is_found[found] = True
+        return self.objects[~is_found[self.objects]]
+
+    def first_below(self, classes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """Where in the ranking each of these classes' scores fall below its cut."""
+        low, high = self.class_starts[classes], self.class_starts[classes + 1]
+        for _ in range(int((high - low).max(initial=0)).bit_length()):
+            middle = (low + high) // 2
+            reaches = (middle < high) & (self.scores.take(middle, mode="clip") >= cuts)
+            low, high = np.where(reaches, middle + 1, low), np.where(reaches, high, middle)
+        return low
+
+
+def are_counted(matches: Matches, truth_rows: np.ndarray) -> np.ndarray:
+    """Whether each truth is either found or missed, and so not ignored."""
+    main = matches.settings.main_range
+    lanes = matches.lanes_for(0, main)
+    return lanes.regular.take(truth_rows) >> lanes.ranges.index(main) & 1 != 0
+
+
+def at_one_threshold(settings: Settings, iou: float) -> Settings:
+    return replace(
+        settings, thresholds=(iou,), area_ranges=(settings.area_ranges[settings.main_range],)
+    )
+
+
+def matches_at(matches: Matches, iou: float, threads: int) -> tuple[Matches, int]:
+    """Matches that have the threshold, and its index. Only a new threshold is matched again."""
+    threshold = matches.settings.threshold_index(iou)
+    if threshold is not None:
+        return matches, threshold
+    settings = at_one_threshold(matches.settings, iou)
+    return match_ranked(matches.scene, settings, matches.cells, matches.ranking, threads), 0
+
+
+def find_outcomes(matches: Matches, iou: float, threads: int) -> Outcomes:
+    source, threshold = matches_at(matches, iou, threads)
+    main = source.settings.main_range
+    lanes = source.lanes_for(threshold, main)
+    lane, in_range = lanes.bit(threshold, main), np.uint8(1 << lanes.ranges.index(main))
+    claims = lanes.claims.take(np.flatnonzero(lanes.claims["lanes"] & lane))
+
+    fates = (lanes.counted & in_range == 0) * np.uint8(IGNORED)
+    fates[matches.ranking.ranks >= matches.settings.caps[-1]] = OVER_CAP
+    fates[claims["position"]] = np.where(claims["hits"] & lane, HIT, IGNORED)
+    objects = matches.cells.rows[are_counted(matches, matches.cells.rows)]
+    iou = source.settings.thresholds[threshold]
+    return Outcomes(matches, iou, fates, claims["position"].copy(), claims["truth"].copy(), objects)

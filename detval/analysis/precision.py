@@ -1,0 +1,52 @@
+"""Precision-recall curves and AP at single IoU thresholds."""
+
+import numpy as np
+
+from detval.analysis.outcomes import Outcomes, matches_at
+from detval.curves import Curves, Request, accumulate
+from detval.matching import Matches
+from detval.metrics.counts import ratio
+from detval.metrics.ranked import PRCurve
+from detval.summary import Summary, summarize
+from detval.table import Table
+
+
+def pr_curve(outcomes: Outcomes, place: int | None) -> PRCurve:
+    """One class keeps the evaluation's order among ties, so that the curve's AP is the class's."""
+    protocol = outcomes.matches.settings.protocol
+    method = "all-point" if protocol.integrates else f"{protocol.recall_points}-point"
+    is_one_class = place is not None or len(outcomes.positives) == 1
+    return PRCurve.of(*outcomes.judged(place), outcomes.positives_of(place), method, is_one_class)
+
+
+def _main_curves(matches: Matches, threads: int) -> Curves:
+    settings = matches.settings
+    return accumulate(matches, [Request(settings.main_range, len(settings.caps) - 1)], threads)[0]
+
+
+def ap_by_iou(matches: Matches, summary: Summary, place: int | None, threads: int) -> Table:
+    iou = np.array(matches.settings.thresholds)
+    if place is not None:
+        return Table(iou=iou, AP=summary.ap[:, place].copy(), AR=summary.recall[:, place].copy())
+    curves = _main_curves(matches, threads)
+    # One flat sum, as in the summary, so that the last bit agrees with it.
+    ap, ar = (
+        np.array([ratio(terms.ravel().sum(), terms.size) for terms in by_threshold])
+        for by_threshold in (curves.ap_terms(), curves.recall)
+    )
+    return Table(iou=iou, AP=ap, AR=ar)
+
+
+def average_precision(
+    matches: Matches, summary: Summary, iou: float, place: int | None, threads: int
+) -> float:
+    source, threshold = matches_at(matches, iou, threads)
+    summary = summary if source is matches else summarize(source, threads)
+    return float(ap_by_iou(source, summary, place, threads)["AP"][threshold])
+
+
+def mean_precision(matches: Matches, threads: int) -> np.ndarray:
+    """[T, R]: the envelope on the recall grid, averaged over the classes that have objects."""
+    curves = _main_curves(matches, threads)
+    assert curves.precision is not None
+    return ratio(curves.precision.sum(axis=2), len(curves.classes))

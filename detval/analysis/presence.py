@@ -1,0 +1,55 @@
+"""The detector as a classifier of images: is the class there or not?"""
+
+import numpy as np
+
+from detval._kernels.table import LISTS_NEGATIVE
+from detval.analysis.outcomes import are_counted
+from detval.matching import Matches
+from detval.metrics.ranked import Roc, count_at_cuts
+from detval.scene import Scene
+
+
+def image_roc(matches: Matches, place: int | None) -> Roc:
+    """Each image is a case for the class, or for every class, scored by its top detection.
+
+    One whose only objects of the class are ignored is left out, and so is one that LVIS has not
+    checked for the class.
+    """
+    scene, cells, ranking = matches.scene, matches.cells, matches.ranking
+    classes = [0, scene.class_count] if place is None else [place, place + 1]
+    (start, stop), (first_cell, end_cell) = (
+        ranking.class_starts[classes],
+        cells.class_cells[classes],
+    )
+    bounds = cells.starts[first_cell : end_cell + 1]
+    counted = are_counted(matches, cells.rows[bounds[0] : bounds[-1]])
+    has_objects = np.diff(np.append(0, counted.cumsum())[bounds - bounds[0]]) > 0
+
+    is_case, is_present = ranking.ranks[start:stop] == 0, np.zeros(stop - start, bool)
+    tops, ends = ranking.cell_spans[first_cell:end_cell].T
+    scored = ranking.by_cell[tops[tops < ends]] - start
+    is_case[scored] = is_present[scored] = has_objects[tops < ends]
+    cuts, tp, fp = count_at_cuts(is_present[is_case], matches.ranked_scores[start:stop][is_case])
+
+    if matches.settings.protocol.federated:
+        rows = cells.rows[bounds[:-1]]
+        listed = listed_cases(scene, LISTS_NEGATIVE, place)
+        annotated = _case_keys(scene.truths.images[rows], scene.truths.classes[rows])
+        negatives = len(np.setdiff1d(listed, annotated, assume_unique=True))
+    else:
+        negatives = scene.image_count * (classes[1] - classes[0]) - len(has_objects)
+    return Roc.of(cuts, tp, fp, int(np.count_nonzero(has_objects)), negatives)
+
+
+def _case_keys(images: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return classes.astype(np.int64) << 32 | images
+
+
+def listed_cases(scene: Scene, kind: int, place: int | None = None) -> np.ndarray:
+    """Ascending keys of the classes and images that one of LVIS's lists pairs up."""
+    assert scene.truths.listings is not None
+    image_ids, category_ids, kinds = scene.truths.listings
+    classes = scene.categories.ids.find(category_ids)
+    rows = np.flatnonzero((kinds == kind) & (classes >= 0 if place is None else classes == place))
+    images = scene.images.ids.find(image_ids.take(rows))
+    return np.unique(_case_keys(images, classes[rows])[images >= 0])

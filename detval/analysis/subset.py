@@ -1,0 +1,56 @@
+"""The matches of some of the images. No match crosses an image, so none has to be made again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from detval.errors import InputError
+from detval.inputs.scope import keep_images, places_of
+from detval.matching import Lanes, Matches
+from detval.ranking import Ranking, find_cells
+from detval.settings import parse_ids
+
+
+def _kept_before(kept: np.ndarray) -> np.ndarray:
+    """The new index of each old one, and of the end."""
+    before = np.zeros(len(kept) + 1, np.int64)
+    np.cumsum(kept, out=before[1:])
+    return before
+
+
+def subset(matches: Matches, image_ids: Any) -> Matches:
+    wanted = parse_ids("image_ids", image_ids)
+    if wanted is None:
+        raise InputError("image_ids must name the images to keep, not None")
+    places = places_of("image_ids", wanted, matches.scene.images.ids)
+    scene, old = keep_images(matches.scene, places), matches.ranking
+    is_chosen = np.zeros(matches.scene.image_count, bool)
+    is_chosen[places] = True
+
+    kept = is_chosen.take(matches.ranked_images)
+    positions, kept_by_cell = _kept_before(kept), kept.take(old.by_cell)
+    ranking = Ranking(
+        class_starts=positions[old.class_starts],
+        rows=old.rows.compress(kept),
+        ranks=old.ranks.compress(kept),
+        by_cell=positions.take(old.by_cell.compress(kept_by_cell)).astype(np.int32),
+        cell_spans=_kept_before(kept_by_cell)[old.cell_spans[is_chosen[matches.cells.images]]],
+        tied_rows=old.tied_rows[scene.detections.images[old.tied_rows] >= 0],
+    )
+
+    def narrowed(lanes: Lanes) -> Lanes:
+        stays = kept[lanes.claims["position"]]
+        claims = lanes.claims.compress(stays)
+        claims["position"] = positions[claims["position"]]
+        starts = _kept_before(stays)[lanes.claim_starts]
+        counted = lanes.counted.compress(kept)
+        return replace(lanes, claims=claims, claim_starts=starts, counted=counted)
+
+    return Matches(
+        scene,
+        replace(matches.settings, image_ids=wanted),
+        find_cells(scene.truths, scene.image_count, scene.class_count),
+        ranking,
+        tuple(map(narrowed, matches.passes)),
+    )

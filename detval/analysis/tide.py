@@ -1,0 +1,151 @@
+"""The error breakdown of TIDE (Bolya et al., 2020): six kinds, and the AP that each costs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from detval import parallel
+from detval._kernels.blame import BACKGROUND, BADLY_PLACED, BOTH, DUPLICATE, WRONG_CLASS, blame
+from detval._kernels.order import group_rows
+from detval.analysis.outcomes import FALSE_ALARM, IGNORED, Outcomes
+from detval.curves import ap_of_rankings
+from detval.errors import InputError
+from detval.metrics.arguments import number
+from detval.metrics.counts import ratio
+from detval.metrics.display import Displayed
+from detval.table import Table
+
+_NAMES = {
+    WRONG_CLASS: "class",
+    BADLY_PLACED: "localisation",
+    BOTH: "both",
+    DUPLICATE: "duplicate",
+    BACKGROUND: "background",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Errors(Displayed):
+    """Each dict goes by kind: class, localisation, both, duplicate, background and missed."""
+
+    iou: float
+    background_iou: float
+    counts: dict[str, int]  # false alarms, or for "missed" objects
+    ignored: dict[str, int]  # ignored detections that are of the kind too
+    costs: dict[str, float]  # the mAP at this IoU that mending the kind alone would gain
+
+    def figures(self) -> dict[str, Any]:
+        return {"iou": self.iou, "background_iou": self.background_iou}
+
+    def table(self) -> Table:
+        return Table(
+            kind=list(self.counts),
+            count=np.array(list(self.counts.values())),
+            ignored=np.array(list(self.ignored.values())),
+            cost=np.array(list(self.costs.values())),
+        )
+
+
+def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors:
+    background = number("background_iou", background_iou, 0, 1)
+    if not 0 < background <= outcomes.iou:
+        raise InputError(
+            f"background_iou must be above 0 and at most iou, which is {outcomes.iou:g}, "
+            f"not {background:g}"
+        )
+    truths = outcomes.matches.scene.truths
+    suspects = np.flatnonzero((outcomes.fates == FALSE_ALARM) | (outcomes.fates == IGNORED))
+    kinds, targets = _blame(outcomes, suspects, background, threads)
+    is_counted = outcomes.fates[suspects] == FALSE_ALARM
+    alarm_kinds = kinds[is_counted]
+
+    menders = _best_menders(outcomes, suspects, targets)
+    missed = outcomes.missed(np.append(outcomes.hit_objects, targets[menders]))
+    # A mended detection keeps its score, and takes its place in its object's class.
+    slots = suspects[menders]
+    moved = kinds[menders] == WRONG_CLASS
+    new_classes = truths.classes[targets[menders[moved]]]
+    slots[moved] = outcomes.first_below(new_classes, outcomes.scores[slots[moved]])
+
+    def mean_ap_without(kind: int) -> float:
+        mended = kinds[menders] == kind
+        return _mean_ap(
+            outcomes,
+            np.sort(np.append(outcomes.hits, slots[mended])),
+            np.append(outcomes.hit_objects, targets[menders[mended]]),
+            outcomes.false_alarms.compress(alarm_kinds != kind),
+            outcomes.positives,
+        )
+
+    as_it_is = (outcomes, outcomes.hits, outcomes.hit_objects, outcomes.false_alarms)
+    after = parallel.run(mean_ap_without, list(_NAMES), parallel.threads_for(len(kinds), threads))
+    after.append(_mean_ap(*as_it_is, outcomes.positives - outcomes.count_by_class(missed)))
+    before = _mean_ap(*as_it_is, outcomes.positives) if len(outcomes.objects) else math.nan
+    columns = (
+        [*np.bincount(alarm_kinds, minlength=len(_NAMES)).tolist(), len(missed)],
+        [*np.bincount(kinds[~is_counted], minlength=len(_NAMES)).tolist(), 0],
+        np.maximum(np.array(after) - before, 0).tolist(),
+    )
+    names = [*_NAMES.values(), "missed"]
+    by_kind = (dict(zip(names, column, strict=True)) for column in columns)
+    return Errors(outcomes.iou, background, *by_kind)
+
+
+def _blame(
+    outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kind of each suspect, and the truth row that it nearly found, or -1."""
+    scene, settings = outcomes.matches.scene, outcomes.matches.settings
+    truths, found = scene.truths, scene.detections
+    suspect_rows = outcomes.matches.ranking.rows.take(suspects)
+    # The input's order reads the shapes from memory in sequence.
+    is_suspect = np.zeros(len(found.images), bool)
+    is_suspect[suspect_rows] = True
+    rows, starts = group_rows(np.where(is_suspect, found.images, np.int32(-1)), scene.image_count)
+    objects, object_starts = group_rows(truths.images, scene.image_count, np.sort(outcomes.objects))
+    kinds, targets = np.empty(len(found.images), np.uint8), np.empty(len(found.images), np.int32)
+
+    def blame_images(bounds: tuple[int, int]) -> None:
+        part = slice(bounds[0], bounds[1] + 1)
+        blame(
+            scene.geometry(settings), objects, object_starts[part], truths.classes,
+            rows, starts[part], found.classes, outcomes.iou, background, kinds, targets,
+        )  # fmt: skip
+
+    threads = parallel.threads_for(len(rows), threads)
+    parallel.run(blame_images, parallel.split_groups(starts, threads), threads)
+    return kinds.take(suspect_rows), targets.take(suspect_rows)
+
+
+def _best_menders(outcomes: Outcomes, suspects: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each object that was only nearly found, the best-scoring suspect that points at it."""
+    is_open = np.zeros(len(outcomes.matches.scene.truths.images) + 1, bool)
+    is_open[outcomes.missed(outcomes.hit_objects)] = True
+    rivals = np.flatnonzero(is_open.take(targets))
+    scores, wanted = outcomes.scores[suspects[rivals]], targets[rivals]
+    best = np.full(len(is_open), -math.inf)
+    np.maximum.at(best, wanted, scores)
+    leaders = rivals[scores == best[wanted]]
+    return leaders[np.unique(targets[leaders], return_index=True)[1]]
+
+
+def _mean_ap(
+    outcomes: Outcomes,
+    hits: np.ndarray,
+    hit_objects: np.ndarray,
+    false_alarms: np.ndarray,
+    positives: np.ndarray,
+) -> float:
+    """TIDE's mean, in which a class with false alarms and no objects counts as 0."""
+    protocol, starts = outcomes.matches.settings.protocol, outcomes.class_starts
+    # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
+    points = protocol.recall_points
+    grid = None if protocol.integrates else np.arange(points) / (points - 1)
+    hit_counts = outcomes.count_by_class(hit_objects)
+    alarm_starts = false_alarms.searchsorted(starts)
+    ahead = false_alarms.searchsorted(hits) - alarm_starts[:-1].repeat(hit_counts)
+    ap = ap_of_rankings(ahead, np.append(0, hit_counts.cumsum()), positives, grid)
+    in_use = (positives > 0) | (np.diff(alarm_starts) > 0)
+    return ratio(np.nansum(ap), np.count_nonzero(in_use))

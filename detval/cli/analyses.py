@@ -1,0 +1,79 @@
+"""The arguments and the output that the commands for analyses share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from detval.cli import options
+from detval.cli.output import print_json, print_warnings
+from detval.errors import InputError, show
+from detval.result import Result
+from detval.table import Table
+
+
+def add_common(parser: argparse.ArgumentParser, iou: bool = True) -> None:
+    options.add_files(parser)
+    if iou:
+        parser.add_argument("--iou", type=float, default=0.5, help="to match at (default: 0.5)")
+    options.add_json(parser)
+    options.add_evaluation_options(parser)
+
+
+def add_category(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--category", help="a name or an id (default: all classes together)")
+
+
+def add_score(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        "--score",
+        action="append",
+        required=required,
+        metavar="SCORE|CLASS=SCORE",
+        help="keep detections that reach it; repeat CLASS=SCORE for a cut in each class"
+        + ("" if required else " (default: keep all)"),
+    )
+
+
+def score_from(arguments: argparse.Namespace) -> Any:
+    if arguments.score is None:
+        return None
+    entries = [word.rpartition("=") for word in arguments.score]
+    try:
+        cuts = {name: float(value) for name, _, value in entries}
+    except ValueError:
+        cuts = {}
+    if len(cuts) != len(entries) or ("" in cuts and len(cuts) > 1):
+        raise InputError(
+            "--score takes one number, or CLASS=SCORE once for each class, "
+            f"not {show(' '.join(arguments.score))}"
+        )
+    return cuts.get("", cuts)
+
+
+def add_bootstrap(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--per-class", action="store_true", help="add a table of the classes")
+    add("--resamples", type=int, default=1000, metavar="N", help="default: 1000")
+    add("--seed", type=int, default=0, help="default: 0")
+    add("--confidence", type=float, default=0.95, help="default: 0.95")
+
+
+def print_intervals(intervals: Any, arguments: argparse.Namespace) -> None:
+    print(f"{intervals}\n\n{intervals.per_class}" if arguments.per_class else intervals)
+
+
+def analyse(
+    arguments: argparse.Namespace,
+    analysis: Callable[[Result], Any],
+    print_text: Callable[[Any], None] = print,
+) -> int:
+    """Evaluates the files and prints an analysis, which is a Table or has `to_dict`."""
+    result = options.evaluate_files(arguments, arguments.gt, arguments.dt)
+    answer = analysis(result)
+    if arguments.json:
+        document = {"rows": answer} if isinstance(answer, Table) else answer.to_dict()
+        print_json(document | {"warnings": result.warnings})
+    else:
+        print_text(answer)
+        print_warnings(result.warnings)
+    return 0

@@ -1,0 +1,15 @@
+"""detval images"""
+
+import argparse
+
+from detval.cli import analyses
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    analyses.add_score(parser)
+    analyses.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    score = analyses.score_from(arguments)
+    return analyses.analyse(arguments, lambda result: result.per_image(score, arguments.iou))

@@ -1,0 +1,131 @@
+"""Two models on the same images: is the difference more than luck?"""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from detval.analysis.bootstrap import (
+    Intervals,
+    Plan,
+    bounds,
+    estimates,
+    tabulate,
+    weighted_estimates,
+)
+from detval.analysis.pairing import require_comparable
+from detval.errors import InputError, printable
+from detval.evaluation import resolve_threads
+from detval.result import Result
+from detval.table import Table
+
+# A pull request's comment has a limit on its length.
+_MARKDOWN_CLASSES = 50
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9 -]*")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Intervals):
+    """The tables have baseline, candidate, difference, low, high and verdict.
+
+    The difference is the candidate's value less the baseline's, and the interval is the
+    difference's. The verdict is "better" or "worse" if the interval excludes 0, else "unclear".
+    """
+
+    def to_markdown(self) -> str:
+        """The headline, and folded away the classes that changed most."""
+        rows = self.per_class.rows()
+        rows = sorted(rows, key=lambda row: -abs(row["difference"]))[:_MARKDOWN_CLASSES]
+        title = "AP of each class"
+        if len(rows) < self.per_class.row_count:
+            title = f"AP of the {len(rows)} classes that changed most"
+        rows.sort(key=lambda row: row["difference"])
+        return "\n\n".join(
+            [
+                _markdown_table("metric", "metric", self.metrics.rows()),
+                f"{self.plan}.",
+                f"<details><summary>{title}</summary>",
+                _markdown_table("class", "name", rows),
+                "</details>",
+            ]
+        )
+
+
+def compare(
+    baseline: Result,
+    candidate: Result,
+    resamples: int = 1000,
+    seed: int = 0,
+    *,
+    confidence: float = 0.95,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """The differences in mAP, AP50, AP75 and each class's AP, with paired bootstrap intervals.
+
+    Args:
+        resamples: how often the images are drawn again; 0 gives the differences alone.
+        threads: by default, the candidate's. The result does not depend on it.
+        progress: show a bar if standard error is a terminal.
+
+    Raises:
+        InputError: the results are of different ground truth or settings.
+    """
+    for name, given in (("baseline", baseline), ("candidate", candidate)):
+        if not isinstance(given, Result):
+            raise InputError(
+                f"{name} must be a Result, not a {type(given).__name__}; call detval.evaluate first"
+            )
+    plan = Plan.of(resamples, seed, confidence)
+    threads = candidate._threads if threads is None else resolve_threads(threads)
+    require_comparable(baseline._matches, candidate._matches)
+    sides = [
+        (side._matches, np.flatnonzero(side._summary.objects)) for side in (baseline, candidate)
+    ]
+
+    def difference(weights: np.ndarray) -> np.ndarray:
+        old, new = (weighted_estimates(matches, classes, weights) for matches, classes in sides)
+        return new - old
+
+    old, new = estimates(baseline._summary), estimates(candidate._summary)
+    low, high = bounds(difference, len(old), candidate.image_count, plan, threads, progress)
+    columns = {"baseline": old, "candidate": new, "difference": new - old, "low": low, "high": high}
+    metrics, per_class = map(_judged, tabulate(candidate._matches, candidate._summary, columns))
+    return Comparison(metrics, per_class, plan)
+
+
+def _judged(table: Table) -> Table:
+    verdicts = np.select([table["low"] > 0, table["high"] < 0], ["better", "worse"], "unclear")
+    return Table(table, verdict=verdicts.tolist())
+
+
+def _markdown_table(title: str, key: str, rows: list[dict[str, Any]]) -> str:
+    def figure(value: float, sign: str = "") -> str:
+        return "n/a" if math.isnan(value) else f"{value:{sign}.4f}"
+
+    lines = [
+        f"| {title} | baseline | candidate | difference | interval | verdict |",
+        "|:--|--:|--:|--:|--:|:--|",
+    ]
+    for row in rows:
+        ends = [figure(row[end], "+") for end in ("low", "high")]
+        cells = [
+            _markdown_text(row[key]),
+            figure(row["baseline"]),
+            figure(row["candidate"]),
+            figure(row["difference"], "+"),
+            "n/a" if math.isnan(row["low"]) else " to ".join(ends),
+            row["verdict"] if row["verdict"] == "unclear" else f"**{row['verdict']}**",
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _markdown_text(name: str) -> str:
+    """Entities disarm markup, and within <code> a forge makes no links or mentions."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    text = "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in printable(name))
+    return f"<code>{text}</code>"

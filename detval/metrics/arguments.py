@@ -1,0 +1,83 @@
+"""Checks of the arrays and numbers that the metrics and the analyses are given."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from detval.errors import InputError, more_like_it, show
+
+
+def column(name: str, given: Any) -> np.ndarray:
+    try:
+        values = np.asarray(given)
+    except (TypeError, ValueError, RuntimeError) as problem:  # ragged, or a tensor on a GPU
+        raise InputError(f"{name} cannot be read as an array: {problem}") from None
+    if values.ndim != 1:
+        raise InputError(f"{name} must have one dimension, not the shape {values.shape}")
+    return values
+
+
+def require_each(name: str, values: np.ndarray, fine: np.ndarray, expected: str) -> None:
+    if not fine.all():
+        rows = np.flatnonzero(~fine)
+        raise InputError(
+            f"{name}[{rows[0]}] is {show(values[rows[:1]].tolist()[0])}{more_like_it(len(rows))}, "
+            f"but each must be {expected}"
+        )
+
+
+def _numeric_column(name: str, given: Any, expected: str) -> np.ndarray:
+    values = column(name, given)
+    if values.dtype.kind == "O":
+        is_number = [isinstance(value, int | float | np.number | np.bool_) for value in values]
+        require_each(name, values, np.array(is_number, bool), expected)
+        return values.astype(np.float64)
+    if values.dtype.kind not in "biuf":
+        require_each(name, values, np.zeros(len(values), bool), expected)
+        return np.empty(0)
+    return values
+
+
+def flags(name: str, given: Any) -> np.ndarray:
+    expected = "0 or 1, or a bool; compare labels with the positive one, or scores with a cut"
+    values = _numeric_column(name, given, expected)
+    if values.dtype == bool:
+        return values
+    is_set = values == 1
+    require_each(name, values, is_set | (values == 0), expected)
+    return is_set
+
+
+def score_column(given: Any) -> np.ndarray:
+    values = _numeric_column("scores", given, "a number").astype(np.float64, copy=False)
+    require_each("scores", values, np.isfinite(values), "a finite number")
+    return values
+
+
+def require_same_length(**columns: Any) -> None:
+    if len({len(values) for values in columns.values()}) > 1:
+        lengths = " and ".join(f"{name} has {len(values):,}" for name, values in columns.items())
+        raise InputError(f"the arrays must be equally long, but {lengths} entries")
+
+
+def number(name: str, given: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    try:
+        value = math.nan if np.ndim(given) or isinstance(given, str | bytes) else float(given)
+    except (TypeError, ValueError, OverflowError):
+        value = math.nan
+    if not low <= value <= high:
+        upper = "up" if high == math.inf else f"to {high:g}"
+        bounds = "" if low == -math.inf else f" from {low:g} {upper}"
+        raise InputError(f"{name} must be a number{bounds}, not {show(given)}")
+    return value
+
+
+def whole_number(name: str, given: Any, low: int, high: int = 2**63 - 1) -> int:
+    try:
+        if low <= operator.index(given) <= high:
+            return operator.index(given)
+    except TypeError:
+        pass
+    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {show(given)}")

@@ -1,0 +1,150 @@
+"""Scores, cut at every value: ROC and precision-recall curves."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from detval.curves import ap_of_rankings
+from detval.errors import InputError
+from detval.metrics.arguments import flags, number, require_same_length, score_column, whole_number
+from detval.metrics.counts import Confusion, ratio
+from detval.settings import check_choice
+from detval.table import Table
+
+# How many recalls each kind of AP reads the envelope at.
+AP_METHODS = {"11-point": 11, "101-point": 101, "all-point": None}
+
+
+def count_at_cuts(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct scores in falling order, and the hits and the others that reach each."""
+    ordered = np.sort(scores)
+    is_first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    firsts = np.flatnonzero(is_first)
+    cuts = ordered.take(firsts)
+    # Sorted queries keep the search within the cache.
+    places = cuts.searchsorted(np.sort(scores.compress(hits)))
+    tp = np.bincount(places, minlength=len(cuts))[::-1].cumsum(dtype=np.int64)
+    return cuts[::-1], tp, len(ordered) - firsts[::-1] - tp
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Roc(Confusion):
+    """The four counts at each threshold. The first is infinite, and flags nothing."""
+
+    thresholds: np.ndarray  # falling
+
+    @classmethod
+    def of(
+        cls, cuts: np.ndarray, tp: np.ndarray, fp: np.ndarray, positives: int, negatives: int
+    ) -> "Roc":
+        """From `count_at_cuts`. Cases that had no score are flagged last, at minus infinity."""
+        if (tp[-1] + fp[-1] if len(cuts) else 0) < positives + negatives:
+            cuts = np.append(cuts, -math.inf)
+            tp, fp = np.append(tp, positives), np.append(fp, negatives)
+        tp, fp = np.append(0, tp), np.append(0, fp)
+        return cls(tp, fp, positives - tp, negatives - fp, thresholds=np.append(math.inf, cuts))
+
+    @property
+    def tpr(self) -> np.ndarray:
+        return ratio(self.tp, self.tp[-1])
+
+    @property
+    def fpr(self) -> np.ndarray:
+        return ratio(self.fp, self.fp[-1])
+
+    @property
+    def auc(self) -> float:
+        """The chance that a positive outscores a negative, with a tie counting as half."""
+        twice_the_area = np.dot(np.diff(self.fp), self.tp[1:] + self.tp[:-1])
+        return ratio(twice_the_area, 2 * self.tp[-1] * self.fp[-1])
+
+    def at(self, score: float) -> Confusion:
+        """The counts when every case with at least this score is flagged."""
+        point = np.count_nonzero(self.thresholds >= number("score", score)) - 1
+        return Confusion(*(int(counts[point]) for counts in (self.tp, self.fp, self.fn, self.tn)))
+
+    def figures(self) -> dict[str, Any]:
+        return {"auc": self.auc, "positives": int(self.tp[-1]), "negatives": int(self.fp[-1])}
+
+    def table(self) -> Table:
+        return Table(threshold=self.thresholds, fpr=self.fpr, tpr=self.tpr, **self.columns())
+
+
+def roc(y_true: ArrayLike, scores: ArrayLike) -> Roc:
+    """The ROC curve, with a point for each distinct score."""
+    truth, values = flags("y_true", y_true), score_column(scores)
+    require_same_length(y_true=truth, scores=values)
+    cuts, tp, fp = count_at_cuts(truth, values)
+    positives = int(np.count_nonzero(truth))
+    return Roc.of(cuts, tp, fp, positives, len(truth) - positives)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PRCurve(Confusion):
+    """Precision and recall down a ranking."""
+
+    scores: np.ndarray  # falling
+    positives: int
+    method: str = "all-point"  # what `ap` uses by default
+
+    @classmethod
+    def of(
+        cls, hits: np.ndarray, scores: np.ndarray, positives: int, method: str, is_ranked: bool
+    ) -> "PRCurve":
+        """A point for each row if the rows are a ranking, or else for each distinct score."""
+        if is_ranked:
+            tp = hits.cumsum(dtype=np.int64)
+            fp = np.arange(1, len(tp) + 1) - tp
+        else:
+            scores, tp, fp = count_at_cuts(hits, scores)
+        return cls(tp, fp, positives - tp, scores=scores, positives=positives, method=method)
+
+    @property
+    def envelope(self) -> np.ndarray:
+        """The best precision at each point or after it."""
+        return np.maximum.accumulate(self.precision[::-1])[::-1]
+
+    def ap(self, method: str | None = None) -> float:
+        """Average precision: "11-point", "101-point" or "all-point"."""
+        method = self.method if method is None else method
+        check_choice("method", method, tuple(AP_METHODS))
+        points = AP_METHODS[method]
+        ahead = self.fp.repeat(np.diff(self.tp, prepend=0))
+        grid = None if points is None else np.linspace(0, 1, points)
+        [ap] = ap_of_rankings(ahead, np.array([0, len(ahead)]), np.array([self.positives]), grid)
+        return float(ap)
+
+    def figures(self) -> dict[str, Any]:
+        return {"AP": self.ap(), "method": self.method, "positives": self.positives}
+
+    def table(self) -> Table:
+        return Table(score=self.scores, **self.columns(), envelope=self.envelope)
+
+
+def pr_curve(
+    hits: ArrayLike, scores: ArrayLike, positives: int | None = None, *, split_ties: bool = False
+) -> PRCurve:
+    """The precision-recall curve, with a point for each distinct score.
+
+    Args:
+        hits: whether each prediction is right.
+        positives: how many there were to find; by default, those that were hit.
+        split_ties: a point for each prediction, with equal scores in the given order, as in COCO.
+    """
+    is_hit, values = flags("hits", hits), score_column(scores)
+    require_same_length(hits=is_hit, scores=values)
+    found = int(np.count_nonzero(is_hit))
+    total = found if positives is None else whole_number("positives", positives, 0)
+    if total < found:
+        raise InputError(
+            f"positives is {total:,}, which is less than the {found:,} in hits; count only one "
+            "hit for each object"
+        )
+    if split_ties:
+        order = np.argsort(-values, kind="stable")
+        is_hit, values = is_hit[order], values[order]
+    return PRCurve.of(is_hit, values, total, "all-point", split_ties)
