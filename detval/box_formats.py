@@ -19,7 +19,7 @@ def parse_box_format(name: object) -> str:
 def to_xywh(boxes: np.ndarray, box_format: str, image_sizes: np.ndarray | None) -> np.ndarray:
     """float64 [N, 4] in pixels. Normalised formats need each box's image [height, width]."""
     if box_format == "xywh":
-        return boxes
+        return np.asarray(boxes, np.float64)
     layout = box_format.removesuffix(NORMALISED)
     boxes = np.array(boxes[:, [1, 0, 3, 2]] if layout == "yxyx" else boxes, np.float64, order="C")
     with np.errstate(over="ignore", invalid="ignore"):

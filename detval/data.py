@@ -98,7 +98,7 @@ class Annotations(_ReadOnly):
     list_name: str = "annotations"  # and its list of records
     image_ids: Ids
     category_ids: Ids
-    boxes: np.ndarray  # float64 [N, 4], NaN without HAS_BOX
+    boxes: np.ndarray  # float [N, 4], as given; NaN without HAS_BOX
     flags: np.ndarray  # uint16 [N]: see csrc/table.pxd
     masks: Masks | None = None
     poses: Poses | None = None

@@ -44,6 +44,9 @@ class Ids:
     @classmethod
     def of(cls, values: Iterable[Any]) -> "Ids":
         """Raises BadValue for a value that is no id."""
+        values = list(values)
+        if set(map(type, values)) == {int} and max(max(values), -min(values)) < PLAIN_LIMIT:
+            return cls(np.array(values, np.int64))
         names: dict[Id, int] = {}
         keys = [
             value if _is_plain(value) else names.setdefault(value, FIRST_NAME + len(names))
