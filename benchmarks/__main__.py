@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.comparison import Comparison
 from benchmarks.jobs import job_names, load_job
 from benchmarks.measurement import Case
-from benchmarks.report import report_lines
+from benchmarks.report import report_lines, scaling_lines
 from benchmarks.runner import Outcome, available_cores, is_installed, limit_cores, run_interleaved
 from benchmarks.tools import ORACLES, TOOLS
 from benchmarks.workloads.cache import workload_files
@@ -111,6 +111,8 @@ def main() -> int:
         if args.json:  # after each workload, so that an interrupted run keeps its figures
             results = [asdict(comparison) for comparison in comparisons]
             args.json.write_text(json.dumps({"setup": setup, "results": results}, indent=2))
+    for line in scaling_lines(comparisons):
+        print(line)
     return 0 if all(comparison.exactness()[0] for comparison in comparisons) else 1
 
 

@@ -9,11 +9,17 @@ from benchmarks.runner import Outcome
 
 ROW = "  {:<22}{:>11}{:>9}{:>10}{:>9}{:>10}  {}"
 
+# The most time and memory that detval may take on a workload, as multiples of those on `coco`.
+RELATIVE_TO_COCO = {"string-ids": (1.3, None), "coco-x10": (12, 10)}
+
 
 def report_lines(comparison: Comparison) -> Iterator[str]:
     timings = (name for outcome in comparison.finished.values() for name in outcome.runs[0].seconds)
     for timing in dict.fromkeys(timings):
-        yield from _table(comparison, timing)
+        if comparison.job == "phases":
+            yield f"  {timing:<22}{comparison.outcomes['detval'].seconds(timing) * 1e3:>11,.1f} ms"
+        else:
+            yield from _table(comparison, timing)
     for tool, outcome in comparison.outcomes.items():
         if outcome.failed:
             yield f"  {tool} failed: {outcome.failed}"
@@ -59,6 +65,19 @@ def _against_target(
         share = detval.peak_mib / peers[leanest].peak_mib
         verdict = _verdict(f"at most {target.memory:.0%}", share <= target.memory)
         yield f"  memory: {share:.0%} of {leanest}; {verdict}"
+
+
+def scaling_lines(comparisons: list[Comparison]) -> Iterator[str]:
+    own = {c.workload: c.finished.get("detval") for c in comparisons if c.job == "files"}
+    for workload, (most_time, most_memory) in RELATIVE_TO_COCO.items():
+        if (base := own.get("coco")) and (other := own.get(workload)):
+            for what, ratio, most in (
+                ("time", other.seconds("evaluate") / base.seconds("evaluate"), most_time),
+                ("memory", other.peak_mib / base.peak_mib, most_memory),
+            ):
+                if most:
+                    verdict = _verdict(f"at most {most:g}x", ratio <= most)
+                    yield f"{workload}: {ratio:.2f}x the {what} of coco; {verdict}"
 
 
 def _verdict(goal: str, met: bool) -> str:

@@ -32,12 +32,24 @@ def read_blocks(
     block_bytes: int | None = None,
 ) -> Block | None:
     """The whole document as one block, or None if it takes the general reader."""
-    block_bytes = block_bytes or min(max(source.size // 32, _SMALL_BLOCK), _LARGE_BLOCK)
     with source.open() as file:
         opening = file.read(_FIRST_WINDOW).lstrip()[:1]
-        if opening not in (b"[", b"{"):
-            return None
-        cuts = [0]
+    if opening not in (b"[", b"{"):
+        return None
+    cuts = find_cuts(source, block_bytes)
+    reader = _Reader(source, cuts, (kind, with_masks, with_points, opening == b"{"))
+    try:
+        parallel.run(reader.read_block, range(len(cuts) - 1), threads)
+    except _DeclinedError:
+        return None
+    return reader.document if reader.document.end == OUTSIDE else None
+
+
+def find_cuts(source: Source, block_bytes: int | None = None) -> list[int]:
+    """Offsets where records seem to start, from 0 to the file's size."""
+    block_bytes = block_bytes or min(max(source.size // 32, _SMALL_BLOCK), _LARGE_BLOCK)
+    cuts = [0]
+    with source.open() as file:
         for start in range(block_bytes, source.size, block_bytes):
             window, cut = min(_FIRST_WINDOW, block_bytes), -1
             while cut < 0 and window <= block_bytes:
@@ -46,12 +58,7 @@ def read_blocks(
                 window *= 4
             if cut >= 0:
                 cuts.append(start + cut)
-    reader = _Reader(source, [*cuts, source.size], (kind, with_masks, with_points, opening == b"{"))
-    try:
-        parallel.run(reader.read_block, range(len(cuts)), threads)
-    except _DeclinedError:
-        return None
-    return reader.document if reader.document.end == OUTSIDE else None
+    return [*cuts, source.size]
 
 
 class _Reader:

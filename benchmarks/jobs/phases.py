@@ -1,0 +1,58 @@
+"""detval alone: each phase of an evaluation, beside the floor that any simdjson reader has."""
+
+import threading
+from typing import Any
+
+from benchmarks.measurement import Case, Measurement, Target, Unsupported
+
+DEFAULT_WORKLOADS = ["sparse", "coco", "dense", "masks", "keypoints"]
+
+_PHASES = {
+    "read_ground_truth": "read ground truth",
+    "read_detections": "read detections",
+    "join": "join and check",
+    "narrow": "join and check",
+    "match": "rank and match",
+    "Result": "accumulate",
+    "looks_healthy": "diagnoses, warnings",
+    "review": "diagnoses, warnings",
+}
+
+
+def target(workload: str, timing: str) -> Target:
+    return Target(1)
+
+
+def measure(case: Case) -> Measurement:
+    if case.tool != "detval":
+        raise Unsupported("the phases are detval's")
+    tool, measurement = case.create_tool(), Measurement()
+    for function, phase in _PHASES.items():
+        # A context manager from `contextlib` also decorates.
+        timed = measurement.timing(phase)(getattr(tool.api.evaluation, function))
+        setattr(tool.api.evaluation, function, timed)
+    with measurement.timing("whole evaluation"):
+        tool.evaluate_files(case.truth, case.detections)
+    for name, path in {"ground truth": case.truth, "detections": case.detections}.items():
+        with measurement.timing(f"floor: {name}"):
+            _read_and_tokenize(path, case.threads)
+    return measurement
+
+
+def _read_and_tokenize(path: str, threads: int) -> None:
+    from detval import parallel
+    from detval._kernels.read_json import Block
+    from detval._kernels.table import DETECTIONS
+    from detval.inputs.json_blocks import find_cuts
+    from detval.inputs.sources import open_source
+
+    source, own = open_source(path, ""), threading.local()
+    cuts = find_cuts(source)
+
+    def tokenize(index: int) -> Any:
+        if not hasattr(own, "block"):
+            own.block = Block(DETECTIONS, False, False, False)
+        source.read_into(own.block.window(cuts[index + 1] - cuts[index]), cuts[index])
+        return own.block.tokenize()
+
+    parallel.run(tokenize, range(len(cuts) - 1), threads)
