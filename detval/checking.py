@@ -31,10 +31,12 @@ def check(gt: Any, detections: Any, settings: Settings, threads: int | None) -> 
     if truth is None and found is not None:
         refuse_faults(found, ["bbox"], findings)
     elif truth is not None:
-        if found is not None:
-            attempt(read_and_score, truth, found, settings, threads)
-        scene = join(truth, read_detections([], None, 1, findings), settings, threads, findings)
-        attempt(narrow, scene, truth, settings, threads)
+        scored = found is not None and attempt(read_and_score, truth, found, settings, threads)
+        # Alone, the ground truth may lack what the detections supplied, such as image sizes.
+        alone = Findings(keep_going=True) if scored else findings
+        scene = join(truth, read_detections([], None, 1, alone), settings, threads, alone)
+        if not scored:
+            attempt(narrow, scene, truth, settings, threads)
         note_health(truth, scene, findings)
     reported = {finding.message for finding in findings.found}
     for fault in (*(truth.faults if truth else ()), *(found.faults if found else ())):

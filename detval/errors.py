@@ -1,6 +1,7 @@
 """What detval raises and warns with."""
 
 import reprlib
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -77,7 +78,16 @@ def printable(text: str) -> str:
     """Spells out control characters, so that a user's text cannot steer a terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if _is_harmless(c) else c.encode("unicode_escape").decode() for c in text)
+
+
+def _is_harmless(character: str) -> bool:
+    """Other spaces, and the joiners that Persian, Indic scripts and emoji need, are text too."""
+    return (
+        character.isprintable()
+        or character in "\u200c\u200d"
+        or unicodedata.category(character) == "Zs"
+    )
 
 
 def counted(count: int, noun: str) -> str:

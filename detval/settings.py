@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from detval._kernels.read_objects import BadValue, to_id
 from detval._kernels.table import IGNORE
 from detval.box_formats import parse_box_format
 from detval.errors import InputError, show
-from detval.ids import Id
+from detval.ids import Id, loosely
 from detval.protocols import (
     COCO,
     COCO_KEYPOINTS,
@@ -26,6 +27,7 @@ IOU_TYPES = ("bbox", "segm", "keypoints")
 CONTIGUOUS = ("contiguous", "contiguous-from-0", "contiguous-from-1")
 MAX_THRESHOLDS = 1024
 MAX_RANGES_OR_CAPS = 256
+MAX_KEYPOINTS = 100_000
 
 # Covers thresholds that were summed up in steps or rounded to float32.
 _THRESHOLD_TOLERANCE = 1e-6
@@ -78,6 +80,9 @@ def make_settings(
     """Takes the options of `detval.evaluate`."""
     check_choice("iou_type", iou_type, IOU_TYPES)
     check_choice("protocol", protocol, tuple(PROTOCOLS))
+    _check_switches(
+        class_agnostic=class_agnostic, use_ignore=use_ignore, inclusive_pixels=inclusive_pixels
+    )
     rules = PROTOCOLS[protocol]
     if iou_type == "keypoints":
         if rules is not COCO:
@@ -113,6 +118,13 @@ def check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
         raise InputError(f"{option} must be one of {', '.join(choices)}, not {show(value)}")
 
 
+def _check_switches(**switches: object) -> None:
+    """Any word would count as True, even the "false" of a configuration file."""
+    for option, value in switches.items():
+        if isinstance(value, str):
+            raise InputError(f"{option} must be True or False, not {show(value)}")
+
+
 def check_threads(threads: Any) -> int | None:
     if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
         raise InputError(f"threads must be a whole number from 1 up, not {show(threads)}")
@@ -131,28 +143,31 @@ def parse_ids(option: str, given: Any) -> tuple[Id, ...] | None:
     return ids
 
 
-def _as_list(given: Any) -> list[Any]:
+def _as_list(given: Any, most: int | None = None) -> list[Any]:
     given = given.tolist() if hasattr(given, "tolist") else given
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    is_one = isinstance(given, str | bytes) or not isinstance(given, Iterable)
+    return [given] if is_one else list(islice(given, most))
 
 
-def _numbers(option: str, given: Any) -> tuple[float, ...]:
+def _numbers(option: str, given: Any, limit: int) -> tuple[float, ...]:
     try:
-        return tuple(map(float, _as_list(given)))
+        numbers = tuple(map(float, _as_list(given, limit + 1)))
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{option} must be numbers, not {show(given)}") from None
+    _check_count(option, len(numbers), limit, given)
+    return numbers
 
 
-def _check_count(option: str, count: int, limit: int) -> None:
+def _check_count(option: str, count: int, limit: int, given: Any) -> None:
     if not 1 <= count <= limit:
-        raise InputError(f"{option} must have from 1 to the limit of {limit} entries, not {count}")
+        raise InputError(
+            f"{option} must have from 1 to the limit of {limit:,} entries, not {show(given)}"
+        )
 
 
 def _thresholds(given: Any, rules: Protocol) -> tuple[float, ...]:
-    thresholds = _numbers(
-        "iou_thresholds", np.linspace(*rules.thresholds) if given is None else given
-    )
-    _check_count("iou_thresholds", len(thresholds), MAX_THRESHOLDS)
+    given = np.linspace(*rules.thresholds) if given is None else given
+    thresholds = _numbers("iou_thresholds", given, MAX_THRESHOLDS)
     if not all(0 <= threshold <= 1 for threshold in thresholds):
         raise InputError(f"iou_thresholds must lie between 0 and 1, not {show(given)}")
     return thresholds
@@ -161,9 +176,8 @@ def _thresholds(given: Any, rules: Protocol) -> tuple[float, ...]:
 def _caps(given: Any, rules: Protocol) -> tuple[int, ...]:
     if given is None:
         return rules.caps
-    caps = [min(cap, NO_CAP) for cap in _numbers("max_dets", given)]
-    _check_count("max_dets", len(caps), MAX_RANGES_OR_CAPS)
-    if not all(cap >= 1 and cap == int(cap) for cap in caps):
+    caps = [min(cap, NO_CAP) for cap in _numbers("max_dets", given, MAX_RANGES_OR_CAPS)]
+    if given is True or not all(cap >= 1 and cap == int(cap) for cap in caps):
         raise InputError(f"max_dets must be whole numbers from 1 up, not {show(given)}")
     if rules.federated and len(caps) > 1:
         raise InputError(f"protocol='lvis' takes one max_dets, per image, not {show(given)}")
@@ -180,13 +194,13 @@ def _area_ranges(given: Any, rules: Protocol) -> AreaRanges:
             f"area_ranges must map names to (low, high), like {{'tiny': (0, 256)}}, "
             f"not {show(given)}"
         )
-    _check_count("area_ranges", len(given), MAX_RANGES_OR_CAPS)
+    _check_count("area_ranges", len(given), MAX_RANGES_OR_CAPS, given)
     ranges = [] if "all" in given else [rules.area_ranges[0]]
     for name, given_bounds in given.items():
-        bounds = _numbers(f"area range {show(name)}", given_bounds)
+        bounds = _numbers(f"area_ranges[{show(name)}]", given_bounds, 2)
         if not isinstance(name, str) or len(bounds) != 2 or not bounds[0] <= bounds[1]:
             raise InputError(
-                f"area range {show(name)} must have a name and (low, high) in square pixels, "
+                f"area_ranges[{show(name)}] must have a name and (low, high) in square pixels, "
                 f"not {show(given_bounds)}"
             )
         ranges.append((name, bounds[0], bounds[1]))
@@ -196,10 +210,18 @@ def _area_ranges(given: Any, rules: Protocol) -> AreaRanges:
 def _sigmas(given: Any) -> tuple[float, ...]:
     if given is None:
         return COCO_SIGMAS
-    sigmas = _numbers("sigmas", given)
-    if not sigmas or not all(1e-100 < sigma < 1e100 for sigma in sigmas):
+    sigmas = _numbers("sigmas", given, MAX_KEYPOINTS)
+    if not all(1e-100 < sigma < 1e100 for sigma in sigmas):
         raise InputError(f"sigmas must be positive numbers, one a keypoint, not {show(given)}")
     return sigmas
+
+
+def _label_mapping(given: Mapping[Any, Any]) -> dict[Id, Id | None]:
+    mapping = {to_id(k): None if v is None else to_id(v) for k, v in given.items()}
+    for label, target in mapping.items():
+        if (plain := loosely(label)) != label and mapping.get(plain, target) != target:
+            raise InputError(f"label_map gives {show(label)} and {show(plain)} different targets")
+    return mapping
 
 
 def _label_map(given: Any) -> LabelMap | None:
@@ -207,7 +229,7 @@ def _label_map(given: Any) -> LabelMap | None:
         return given
     try:
         if isinstance(given, Mapping):
-            return {to_id(k): None if v is None else to_id(v) for k, v in given.items()}
+            return _label_mapping(given)
         if not isinstance(given, bool):
             return operator.index(given)
     except (BadValue, TypeError):

@@ -41,6 +41,13 @@ def _width(text: str) -> int:
 class Table(dict[str, Any]):
     """A dict of equally long columns: NumPy arrays, or lists for ids and text."""
 
+    def __init__(self, *mappings: Any, **columns: Any) -> None:
+        super().__init__(*mappings, **columns)
+        for name, column in self.items():
+            # Ids may mix integers and strings, but a data frame's column has one type.
+            if isinstance(column, list) and set(map(type, column)) >= {int, str}:
+                self[name] = [str(item) if type(item) is int else item for item in column]
+
     @property
     def row_count(self) -> int:
         return len(next(iter(self.values()), ()))

@@ -57,7 +57,10 @@ def _split_pairs(flag: str, words: Iterable[str], form: str) -> dict[str, str]:
     pairs = [item.rpartition("=") for item in split_list(words) or ()]
     if not pairs or not all(name for name, _, _ in pairs):
         raise InputError(f"{flag} takes {form}, not {show(' '.join(words))}")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    values = {name.strip(): value.strip() for name, _, value in pairs}
+    if len(values) < len(pairs):
+        raise InputError(f"{flag} takes each name once, not {show(' '.join(words))}")
+    return values
 
 
 def _label_map(text: str | None) -> Any:
@@ -106,6 +109,8 @@ def parse_gates(flag: str, words: list[str] | None, names: Iterable[str]) -> dic
             raise InputError(
                 f"{flag}: {show(name)} is not one of {printable(', '.join(known.values()))}"
             )
+        if metric in gates:
+            raise InputError(f"{flag} takes {printable(metric)} once")
         try:
             gates[metric] = float(text)
         except ValueError:

@@ -6,7 +6,7 @@ import numpy as np
 
 from detval._kernels.table import BROKEN, HAS_BOX
 from detval.data import Detections, Fault
-from detval.errors import InputError, more_like_it
+from detval.errors import InputError, more_like_it, printable
 from detval.ids import Ids
 from detval.inputs.documents import check_row_count
 
@@ -14,8 +14,11 @@ _LAYOUT = "image_id, x, y, width, height, score, category_id"
 
 
 def read_array(given: Any, name: str) -> Detections:
-    array = np.asarray(given)
-    if array.size == 0:
+    try:
+        array = np.asarray(given)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read as an array: {printable(str(error))}") from None
+    if array.shape[:1] == (0,):
         array = np.empty((0, 7))
     if array.ndim != 2 or array.shape[1] != 7 or array.dtype.kind not in "fiu":
         raise InputError(

@@ -7,6 +7,7 @@ from detval.box_formats import NORMALISED, to_xywh
 from detval.data import Detections, GroundTruth
 from detval.errors import Findings, counted
 from detval.inputs.loading import refuse_faults
+from detval.inputs.plausibility import doubt_detections
 from detval.inputs.shapes import Shapes
 from detval.scene import DetectionSide
 from detval.settings import Settings
@@ -53,7 +54,7 @@ def detection_side(
                 areas[masked] = shapes.measure(shapes.masks_to_measure(), masked).areas[masked]
         if settings.iou_type == "bbox":
             shapes.derive_boxes()
-    return DetectionSide(
+    side = DetectionSide(
         images=images,
         classes=classes,
         areas=areas,
@@ -63,6 +64,8 @@ def detection_side(
         scores=found.scores,
         extents=extents,
     )
+    doubt_detections(found, side, findings)
+    return side
 
 
 def _convert_boxes(shapes: Shapes, box_format: str, truth_source: str) -> None:

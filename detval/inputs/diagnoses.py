@@ -14,7 +14,7 @@ from detval._kernels.geometry import Geometry
 from detval._kernels.order import group_rows
 from detval.box_formats import BOX_FORMATS, NORMALISED, to_xywh
 from detval.data import Detections
-from detval.errors import Findings, show
+from detval.errors import Findings, printable, show
 from detval.ids import Ids, loosely
 from detval.inputs.linking import UNKNOWN, map_labels
 from detval.scene import Scene, spans
@@ -22,7 +22,7 @@ from detval.settings import LabelMap, Settings
 
 _SAMPLE = 200  # detections in a trial
 _POOL = 20_000  # evenly spaced detections that a sample is drawn from
-_LOOSE, _TIGHT = 0.5, 0.75
+_LOOSE, _TIGHT, _EXACT = 0.5, 0.75, 0.9
 _OVERWHELMING = 3  # times the hits of the reading in use
 _BY_CHANCE = 1e-5  # a label reading that is less likely than this is no accident
 
@@ -32,7 +32,12 @@ _LABEL_READINGS: tuple[LabelMap, ...] = (1, -1, "contiguous-from-0", "contiguous
 def looks_healthy(settings: Settings, recall: np.ndarray, objects: np.ndarray) -> bool:
     """Whether nearly all objects are in classes that are found often enough to need no trial."""
     usable = [(t, i) for i, t in enumerate(settings.thresholds) if _LOOSE <= t < _TIGHT + 0.01]
-    return bool(usable) and objects[recall[max(usable)[1]] < 0.25].sum() * 20 < objects.sum()
+    if not usable:
+        return False
+    found = recall[max(usable)[1]]
+    # A model that gives each box several labels finds most classes even if its labels are shifted.
+    has_lost_class = ((found == 0) & (objects >= 4)).any()
+    return bool(objects[found < 0.25].sum() * 20 < objects.sum() and not has_lost_class)
 
 
 @dataclass(eq=False)
@@ -67,7 +72,7 @@ class Trial:
         return truths, spans(truth_starts), spans(starts)
 
     def check_boxes(self) -> bool:
-        """Returns whether a finding was made."""
+        """Returns whether the boxes are plainly misread."""
         rows = self.confident(self.pool[~np.isnan(self.found.boxes[self.pool, 0])])
         if not len(rows):
             return False
@@ -78,7 +83,7 @@ class Trial:
         in_use = self.settings.box_format or "xywh"
 
         def hits(box_format: str, truth_format: str = "xywh", shift: int = 0) -> np.ndarray:
-            """The objects hit loosely and tightly. A shift puts boxes on the wrong images."""
+            """The objects hit loosely, tightly and exactly. A shift takes other images' objects."""
             truth_boxes = np.nan_to_num(to_xywh(truth_given, truth_format, truth_sizes))
             crowd = np.zeros(len(truths), np.uint8)
             pairs = _all_pairs(
@@ -86,9 +91,8 @@ class Trial:
                 np.arange(len(truths), dtype=np.int32), np.roll(truth_spans, shift, axis=0),
                 np.arange(len(rows), dtype=np.int32), row_spans,
             )  # fmt: skip
-            return np.array(
-                [_distinct_hits(pairs), _distinct_hits(pairs[pairs["overlap"] >= _TIGHT])]
-            )
+            levels = (_LOOSE, _TIGHT, _EXACT)
+            return np.array([_distinct_hits(pairs[pairs["overlap"] >= level]) for level in levels])
 
         current = hits(in_use)
         if current[1] * _OVERWHELMING > len(rows):
@@ -99,27 +103,24 @@ class Trial:
         tried = {reading: hits(*reading) for reading in readings}
         reading = max(tried, key=lambda reading: tried[reading].sum())
         best, reachable = tried[reading], min(len(rows), len(truths))
-        chance = np.maximum(hits(*reading, 1), hits(*reading, -1)) if len(row_spans) > 1 else best
-        for tightness in (0, 1):
-            count = best[tightness]
-            beats_chance = count >= _OVERWHELMING * chance[tightness] + 8
-            mostly_tight = best[1] >= max(4, reachable / 2)
-            overwhelming = (
-                count >= _OVERWHELMING * current[tightness] + 4 and count >= reachable / 8
-            )
-            if overwhelming and (beats_chance or mostly_tight):
-                way_out = f"do as {reading[0]}; pass box_format={reading[0]!r}"
-                if reading[1] != "xywh":
-                    way_out = (
-                        f"do if the ground truth's boxes are {reading[1]}; write those as x, y, "
-                        "width, height in pixels"
-                    )
-                self.findings.suspect(
-                    "box format",
-                    f"{self.found.source}: {current[tightness]} of {len(rows)} confident boxes hit "
-                    f"an object{' closely' * tightness} as {in_use}, {count} {way_out}",
+        chance = np.maximum(hits(*reading, 1), hits(*reading, -1)) if len(row_spans) > 1 else None
+        leads = (best >= _OVERWHELMING * current + 4) & (best >= reachable / 8)
+        leads[0] |= current[0] == 0 and best[1] >= 2
+        certain, likely = _weigh(best, chance, leads, reachable)
+        if certain or likely:
+            level = int(leads.argmax())
+            way_out = f"do as {reading[0]}; pass box_format={reading[0]!r}"
+            if reading[1] != "xywh":
+                way_out = (
+                    f"do if the ground truth's boxes are {reading[1]}; write those as x, y, "
+                    "width, height in pixels"
                 )
-                return True
+            (self.findings.suspect if certain else self.findings.warn)(
+                "box format",
+                f"{self.found.source}: {current[level]} of {len(rows)} confident boxes hit an "
+                f"object{' closely' * (level > 0)} as {in_use}, {best[level]} {way_out}",
+            )
+            return certain
         if not (sizes.all() or in_use.endswith(NORMALISED) or current[0]) and abs(given).max() < 2:
             self.findings.warn(
                 "box format",
@@ -147,12 +148,15 @@ class Trial:
             now = _distinct_hits(
                 pairs[self.scene.detections.classes[pairs["detection"]] == classes]
             )
-            then = _distinct_hits(pairs[proposed[pairs["detection"]] == classes])
-            placed = _distinct_hits(pairs)
+            agreeing = pairs[proposed[pairs["detection"]] == classes]
+            then, placed = _distinct_hits(agreeing), _distinct_hits(pairs)
             if then < _OVERWHELMING * now + 2 or then < 0.5 * placed:
                 continue
             # Labels that the ground truth lacks, and that the reading explains, are evidence too.
-            explains = (current == UNKNOWN).any() and places.min() >= 0
+            lacking = self.scene.detections.classes[agreeing["detection"]] == UNKNOWN
+            enough = 4 if isinstance(label_map, dict) else 2
+            explains_all = (current == UNKNOWN).any() and places.min() >= 0 and then >= enough
+            explains = explains_all or _distinct_hits(agreeing[lacking]) >= 8
             chance = self._agreement_by_chance(proposed[rows], len(pairs) / placed)
             if (explains and then >= 0.75 * placed) or _tail(then, placed, chance) < _BY_CHANCE:
                 row = rows[np.argmax(proposed[rows] >= 0)]
@@ -176,27 +180,44 @@ class Trial:
                 (label_map, map_labels(values, label_map, categories, Findings()))
                 for label_map in stated + _LABEL_READINGS
             ]
-        if len(values) == self.scene.class_count:
+        ids = dict(zip(categories.names, categories.ids.tolist(), strict=True))
+        if named := {value: ids[value] for value in values if value in ids}:
+            readings.append((named, categories.ids.find(Ids.of(named.get(v, v) for v in values))))
+        elif len(values) == self.scene.class_count:
             in_order = dict(zip(values, categories.ids.tolist(), strict=True))
             readings.append((in_order, np.arange(len(values), dtype=np.int32)))
         # An offset and a numbering without gaps agree up to the first gap, so try the fuller.
         yield from sorted(readings, key=lambda reading: np.count_nonzero(reading[1] < 0))
 
     def _advice(self, label_map: LabelMap, labels: Ids) -> str:
-        numbers = set(map(loosely, labels.tolist()))
-        if label_map == "contiguous-from-0" and 0 in numbers:
+        if label_map == "contiguous-from-0" and 0 in map(loosely, labels.tolist()):
             return "'contiguous'"
-        return (
-            show(label_map)
-            if isinstance(label_map, dict) and len(numbers) > 100
-            else repr(label_map)
-        )
+        return show(label_map) if len(labels) > 100 else printable(repr(label_map))
 
     def _agreement_by_chance(self, proposed: np.ndarray, tries: float) -> float:
         """How often a label unrelated to the object would fit, with so many pairs for each hit."""
         truths = self.scene.truths.classes[self.truth_images >= 0]
         shares = np.append(np.bincount(truths, minlength=self.scene.class_count) / len(truths), 0)
         return float(1 - (1 - shares[np.maximum(proposed, -1)].mean()) ** tries)
+
+
+def _weigh(
+    best: np.ndarray, chance: np.ndarray | None, leads: np.ndarray, reachable: int
+) -> tuple[bool, bool]:
+    """Whether a reading's hits at each overlap make it certain, and whether likely.
+
+    `chance` has its hits on the wrong images, if there are several images. `leads` says at which
+    overlaps it is far ahead of the reading in use.
+    """
+    if not leads.any():
+        return False, False
+    margin = 0 if chance is None else (best - _OVERWHELMING * chance)[leads].max()
+    # Where all objects lie in much the same place, one fixed box hits most of them tightly.
+    is_specific = chance is None or best[0] > 1.5 * chance[0]
+    mostly_tight, mostly_exact = best[1:] >= np.maximum([4, 3], reachable / 2)
+    certain = margin >= 8 or mostly_exact or (mostly_tight and is_specific)
+    likely = mostly_tight or (is_specific and best[0] >= reachable / 2 and best[1] >= 2)
+    return bool(certain), bool(likely or (margin >= 5 and best[0] >= reachable / 3))
 
 
 def _all_pairs(geometry: Geometry, *cells: np.ndarray) -> np.ndarray:

@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
-from detval.errors import InputError
+from detval.errors import InputError, show
 from detval.inputs.sources import Source
 
 _NEXT_VALUE = re.compile(r"[^ \t\n\r]")
+_LAST_TOKEN = re.compile(r"(?:[-.eE][-+]?|t|tru?|f|fa|fals?|n|nul?|u[0-9a-fA-F]{0,4})?\s*")
 
 
 def parse_json(source: Source) -> Any:
@@ -19,16 +20,13 @@ def parse_json(source: Source) -> Any:
         except json.JSONDecodeError as error:
             is_blank = not error.doc.strip()
             if is_blank and not name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-                raise InputError(f"{name} is empty; results with no detections are []") from None
+                raise InputError(f"{name} is empty; it must hold JSON, if only []") from None
             if error.msg != "Extra data" and not is_blank:
                 raise
             return _parse_lines(error.doc)
     except json.JSONDecodeError as error:
-        cut_short = error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip())
-        cause = "the file ends too early, so it may be truncated" if cut_short else error.msg
-        raise InputError(
-            f"{name} is not valid JSON at line {error.lineno}, column {error.colno}: {cause}"
-        ) from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{name} is not valid JSON at {place}: {_cause(error)}") from None
     except UnicodeDecodeError as error:
         raise InputError(
             f"{name} is not valid {error.encoding.upper()} text at byte {error.start:,}; "
@@ -40,6 +38,16 @@ def parse_json(source: Source) -> Any:
         raise
     except ValueError:
         raise InputError(f"{name} has an integer with more digits than Python's limit") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    text, at = error.doc, error.pos
+    is_last_token = error.msg != "Extra data" and _LAST_TOKEN.fullmatch(text, at)
+    if is_last_token or error.msg.startswith("Unterminated"):
+        return "the file ends too early, so it may be truncated"
+    if text[at : at + 1] in "]}" and text[max(at - 200, 0) : at].rstrip().endswith(","):
+        return "a comma comes before a closing bracket; remove it"
+    return f"{error.msg.removesuffix(' at')}, at {show(text[at : at + 30])}; save it as plain JSON"
 
 
 def _parse_lines(text: str) -> list[Any]:

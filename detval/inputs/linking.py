@@ -1,8 +1,9 @@
 """Finds each detection's image and class in the ground truth: by id, by name or by a label map."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,15 @@ def _as_path(name: str) -> str:
     return _composed(name).replace("\\", "/").removeprefix("./")
 
 
-def _base_name(name: str) -> str:
-    return _as_path(name).rpartition("/")[2]
+def _path_end(name: str, parts: int) -> str:
+    return "/".join(_as_path(name).split("/")[-parts:])
+
+
+# The more folders two paths have in common, the surer it is that they name one file.
+_PATH_READINGS: tuple[Callable[[str], str], ...] = (
+    _as_path,
+    *(partial(_path_end, parts=parts) for parts in (4, 3, 2, 1)),
+)
 
 
 def _folded(name: str) -> str:
@@ -43,14 +51,18 @@ def _match_names(
     """Each name's place in `listed`, by the first reading that finds it.
 
     `same_id` has the place that the id points at. It stands in for a missing name and decides
-    between equal ones.
+    between equal ones, unless the other names show that the two lists are numbered differently.
     """
-    places = same_id.copy()
+    places, by_id = same_id.copy(), np.ones(len(names), bool)
     pending = [
         index
         for index, (name, place) in enumerate(zip(names, same_id.tolist(), strict=True))
-        if name and (place < 0 or listed[place] not in ("", name))
+        if name and (place < 0 or listed[place] != name)
     ]
+    if not pending:
+        return places
+    uses = Counter(listed)
+    by_id[:] = [not name or uses[name] > 1 for name in names]
     places[pending] = UNKNOWN
     for reading in readings:
         if not pending:
@@ -61,6 +73,7 @@ def _match_names(
         claimed = set(places.tolist())
         for index in pending:
             fitting = candidates.get(reading(names[index]), [])
+            by_id[index] = len(fitting) > 1
             if same_id[index] in fitting:
                 fitting = [same_id[index]]
             if fitting:
@@ -69,6 +82,11 @@ def _match_names(
                 places[index] = fitting[0] if len(fitting) == 1 and is_free else AMBIGUOUS
                 claimed.add(fitting[0])
         pending = [index for index in pending if places[index] == UNKNOWN]
+    for index in pending:
+        if same_id[index] >= 0 and not listed[same_id[index]]:
+            places[index], by_id[index] = same_id[index], True
+    if ((places >= 0) & (places != same_id)).any():
+        places[by_id & (places >= 0)] = AMBIGUOUS
     return places
 
 
@@ -87,7 +105,7 @@ def link_images(
     if own is not None and own.name_text and truth.images.name_text:
         names, own_rows = own.file_names(), own.ids.find(found.image_ids, threads)
         own_places = _match_names(
-            names, truth.images.ids.find(own.ids), truth.images.file_names(), (_as_path, _base_name)
+            names, truth.images.ids.find(own.ids), truth.images.file_names(), _PATH_READINGS
         )
         places = _through(own_places, own_rows)
     else:

@@ -35,6 +35,14 @@ class Shapes:
         self.findings.refuse(kind, message)
         self.images[rows] = -1
 
+    def unexplained(self, rows: np.ndarray, field: str) -> np.ndarray:
+        """Of rows that lack a field, leaves out those whose unreadable one was already reported."""
+        if not any(fault.field == field for fault in self.rows.faults):
+            return rows
+        given = self.rows.flags[rows] & HAS_MASK != 0 if field == "segmentation" else slice(None)
+        self.images[rows[given]] = -1
+        return rows[self.images[rows] >= 0]
+
     def where(self, condition: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(condition)
         return rows[self.images[rows] >= 0]
@@ -68,7 +76,7 @@ class Shapes:
         """Every row's mask, at the size of its image."""
         refuse_faults(self.rows, ["segmentation"], self.findings)
         masks = self.rows.masks or mask_columns.absent(len(self.rows))
-        if len(rows := self.where(masks.kinds == 0)):
+        if len(rows := self.unexplained(self.where(masks.kinds == 0), "segmentation")):
             self.refuse(
                 "no mask",
                 rows,
@@ -119,7 +127,8 @@ class Shapes:
         refuse_faults(self.rows, ["keypoints", "num_keypoints"], self.findings)
         poses = self.rows.poses or Poses(np.empty((0, 2)), np.zeros((len(self.rows), 2), np.int64))
         counts = poses.spans[:, 1] - poses.spans[:, 0]
-        if not (may_be_empty and self.rows.poses) and len(rows := self.where(counts == 0)):
+        rows = self.unexplained(self.where(counts == 0), "keypoints")
+        if len(rows) and not (may_be_empty and self.rows.poses):
             self.refuse("no keypoints", rows, "has no keypoints, which iou_type='keypoints' needs")
         if len(rows := self.where((counts != 0) & (counts != sigma_count))):
             self.refuse(
@@ -146,7 +155,7 @@ class Shapes:
             masks = self.masks_to_measure()
             self.measure(masks, masked)
             self.boxes[masked] = mask_columns.bounding_boxes(masks, masked, self.threads)
-        if len(rows := self.where(np.isnan(self.boxes[:, 0]))):
+        if len(rows := self.unexplained(self.where(np.isnan(self.boxes[:, 0])), "bbox")):
             self.refuse("no box", rows, "has no bbox, nor a mask or keypoints to take one from")
 
 

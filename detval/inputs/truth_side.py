@@ -17,13 +17,13 @@ from detval.errors import Findings, counted, show
 from detval.ids import Ids
 from detval.inputs.areas import lacks_area
 from detval.inputs.loading import refuse_faults
+from detval.inputs.plausibility import doubt_truth
 from detval.inputs.shapes import Shapes
 from detval.scene import TruthSide
 from detval.settings import Settings
 
 _FLAG_FIELDS = {CROWD: "iscrowd", IGNORE: "ignore", DIFFICULT: "difficult"}
 _NOWHERE = (-1e30, -1e30, 0.0, 0.0)
-_SAMPLE_ROWS = 128
 
 
 def truth_side(
@@ -53,6 +53,7 @@ def truth_side(
         poses = shapes.poses_to_compare(len(settings.sigmas), may_be_empty=True)
         ignored |= _without_points(truth, shapes)
     areas = _areas(truth, shapes, masks, ignored if poses else None)
+    doubt_truth(truth, shapes, areas, findings)
     if poses:
         shapes.fill_boxes(shapes.without_box(), np.array(_NOWHERE))
     _warn_of_unused_fields(truth, shapes, settings)
@@ -115,7 +116,6 @@ def _areas(
     rows = lacks_area(truth.areas, shapes.boxes)
     rows = rows[shapes.images[rows] >= 0]
     if not len(rows):
-        _doubt_areas(truth, shapes, box_areas)
         return truth.areas
     areas = truth.areas.copy()
     areas[rows] = np.nan_to_num(box_areas[rows])
@@ -140,32 +140,6 @@ def _areas(
             f"{areas[replaced[0]]:g}, sets its size class",
         )
     return areas
-
-
-def _doubt_areas(truth: GroundTruth, shapes: Shapes, box_areas: np.ndarray) -> None:
-    """Areas that disagree with nearly all of their boxes give away a fault in one or the other."""
-    step = len(truth) // _SAMPLE_ROWS + 1
-    areas, box_areas, boxes = truth.areas[::step], box_areas[::step], shapes.boxes[::step]
-    with np.errstate(all="ignore"):
-        shares = areas / box_areas
-        if len(areas) < 4 or np.count_nonzero(abs(shares - 1) < 0.02) > len(areas) / 2:
-            return
-        as_corners = areas / ((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
-    ordered = (boxes[:, 2:] > boxes[:, :2]).all()
-    if ordered and np.count_nonzero(abs(as_corners - 1) < 0.02) >= 0.9 * len(areas):
-        shapes.findings.suspect(
-            "box format",
-            f"{truth.source}: the areas fit the boxes as xyxy corners and not as xywh, as in bbox "
-            f"{boxes[-1].tolist()} with area {areas[-1]:g}; write the ground truth's boxes as "
-            "x, y, width, height",
-        )
-    elif len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= 0.9 * len(areas):
-        shapes.findings.warn(
-            "implausible area",
-            f"{truth.place(far[0] * step)} has area {areas[far[0]]:g} but a box of "
-            f"{box_areas[far[0]]:g} square pixels, and {len(far)} of {len(areas)} sampled "
-            "annotations are as far off; the size classes follow area, so remove it if it is wrong",
-        )
 
 
 def _warn_of_unused_fields(truth: GroundTruth, shapes: Shapes, settings: Settings) -> None:

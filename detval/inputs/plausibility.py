@@ -1,0 +1,95 @@
+"""Signs of a wrong format or unit that one input shows by itself. Each looks at a sample."""
+
+import numpy as np
+
+from detval._kernels.rle_columns import POLYGONS
+from detval.data import Detections, GroundTruth
+from detval.errors import Findings
+from detval.inputs.shapes import Shapes
+from detval.scene import DetectionSide
+
+_SAMPLE_ROWS = 128
+_MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
+_AS_XYWH = "write the ground truth's boxes as x, y, width, height in pixels"
+
+
+def _sample(count: int) -> slice:
+    return slice(0, count, count // _SAMPLE_ROWS + 1)
+
+
+def _looks_normalised(coordinates: np.ndarray) -> bool:
+    is_tiny = coordinates.size > 0 and abs(coordinates).max() < _MOST_NORMALISED
+    return bool(is_tiny and (coordinates % 1).any())
+
+
+def doubt_truth(truth: GroundTruth, shapes: Shapes, areas: np.ndarray, findings: Findings) -> None:
+    rows = _sample(len(truth))
+    boxes, areas = shapes.boxes[rows], areas[rows]
+    if len(boxes) < 4:
+        return
+    with np.errstate(all="ignore"):
+        shares = areas / (boxes[:, 2] * boxes[:, 3])
+        fit_as_given = np.count_nonzero(abs(shares - 1) < 0.02) > len(boxes) / 2
+        may_be_corners = (boxes[:, 2:] > boxes[:, :2]).all()
+        if may_be_corners and not fit_as_given and _areas_fit_corners(boxes, areas):
+            findings.suspect(
+                "box format",
+                f"{truth.source}: the areas fit the boxes as xyxy corners and not as xywh, as in "
+                f"bbox {boxes[-1].tolist()} with area {areas[-1]:g}; {_AS_XYWH}",
+            )
+        elif _looks_normalised(boxes):
+            findings.warn(
+                "box format",
+                f"{truth.source}: all {len(boxes)} sampled boxes look normalised, like "
+                f"{boxes[0].tolist()}, but they are read as pixels; {_AS_XYWH}",
+            )
+        elif may_be_corners and (count := _outside_unless_corners(shapes, rows)):
+            findings.warn(
+                "box format",
+                f"{truth.source}: {count} of {len(boxes)} sampled boxes reach far outside their "
+                f"image as xywh, and all fit as xyxy corners, like {boxes[0].tolist()}; {_AS_XYWH}",
+            )
+        elif len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= 0.9 * len(boxes):
+            findings.warn(
+                "implausible area",
+                f"{truth.place(far[0] * rows.step)} has area {areas[far[0]]:g} but a box of "
+                f"{boxes[far[0], 2:].prod():g} square pixels, and {len(far)} of {len(boxes)} "
+                "sampled annotations are as far off; the size classes follow area, so remove it if "
+                "it is wrong",
+            )
+
+
+def _areas_fit_corners(boxes: np.ndarray, areas: np.ndarray) -> bool:
+    shares = areas / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    return bool(np.count_nonzero(abs(shares - 1) < 0.02) >= 0.9 * len(boxes))
+
+
+def _outside_unless_corners(shapes: Shapes, rows: slice) -> int:
+    """How many boxes stick far out of their image, if that is many and none would as corners."""
+    boxes, images = shapes.boxes[rows], shapes.images[rows]
+    if len(boxes) < 8 or images.min() < 0:
+        return 0
+    edges = shapes.image_sizes[images, ::-1]
+    if boxes.min() < -1 or (boxes[:, 2:] > edges + 1.0).any():
+        return 0
+    count = int(np.count_nonzero((boxes[:, :2] + boxes[:, 2:] > 1.2 * edges).any(axis=1)))
+    return count if 4 * count >= len(boxes) else 0
+
+
+def doubt_detections(found: Detections, side: DetectionSide, findings: Findings) -> None:
+    """Boxes are tried against the objects instead, which `diagnoses` does."""
+    rows = _sample(len(found))
+    if side.poses is not None:
+        noun, points = "keypoints", side.poses.points
+        is_normalised = _looks_normalised(points[_sample(len(points))])
+    elif side.masks is not None and side.extents is not None and len(found) >= 4:
+        noun, are_polygons = "polygons", (side.masks.kinds[rows] == POLYGONS).all()
+        is_normalised = bool(are_polygons and side.extents.areas[rows].max() <= 1)
+    else:
+        return
+    if is_normalised and side.images.min() >= 0:
+        findings.warn(
+            "normalised geometry",
+            f"{found.place(0)} has {noun} that span about one pixel, and so have all the sampled "
+            f"ones of {len(found):,}; if they are normalised, give them in pixels",
+        )
