@@ -1,0 +1,137 @@
+"""What is kept of the images: arrays that are never changed, so they can be shared."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detval import mask_columns
+from detval._kernels.table import spans_of
+from detval.data import Masks
+from detval.ids import Id
+
+Listing = tuple[tuple[int, ...], tuple[int, ...]]  # LVIS's negative and not exhaustive classes
+
+
+class Rows(NamedTuple):
+    """The predictions or the targets of some images, image after image."""
+
+    counts: list[int]  # one an image
+    labels: np.ndarray  # int64 [N]
+    boxes: np.ndarray  # float32 or float64 [N, 4], as they were written; NaN where there is none
+    values: np.ndarray  # float32 or float64 [N]: scores, or areas with NaN where there is none
+    flags: np.ndarray | None  # targets only; int64 [N]: CROWD, IGNORE, DIFFICULT
+    points: np.ndarray | None  # float64 [N, K, 2] if keypoints are scored; see `Poses`
+    masks: Masks | None
+    box_types: tuple[Any, ...]  # the dtypes that the boxes came in
+    all_boxed: bool
+
+    def take(self, images: list[int]) -> "Rows":
+        starts, stops = self.spans()[images].T
+        counts = stops - starts
+        rows = np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
+        return self._replace(
+            counts=counts.tolist(),
+            labels=self.labels[rows],
+            boxes=self.boxes.take(rows, axis=0),
+            values=self.values[rows],
+            flags=None if self.flags is None else self.flags[rows],
+            points=None if self.points is None else self.points[rows],
+            masks=None if self.masks is None else mask_columns.take(self.masks, rows),
+        )
+
+    def spans(self) -> np.ndarray:
+        """[I, 2]: where each image's rows start and stop."""
+        return spans_of(np.array(self.counts, np.int64))
+
+    def contents(self, start: int, stop: int) -> bytes:
+        """Equal for rows with equal values, whatever their types."""
+        columns = (self.labels, self.boxes, self.values, self.flags, self.points)
+        parts = [
+            # Adding 0 turns -0 into 0.
+            (column[start:stop] + np.zeros(1, np.int64)).tobytes()
+            for column in columns
+            if column is not None
+        ]
+        if self.masks is not None:
+            masks = mask_columns.take(self.masks, np.arange(start, stop))
+            if masks.kinds.any():
+                parts += [masks.sizes.tobytes(), masks.spans.tobytes(), masks.payload.tobytes()]
+        return b"".join(parts)
+
+
+class Batch(NamedTuple):
+    ids: list[Id] | None  # None if the images came without
+    predictions: Rows
+    targets: Rows | None  # None beside a ground-truth file
+    sizes: np.ndarray | None  # int32 [I, 2]: height and width, if the targets need them
+    listings: list[Listing] | None
+
+    @property
+    def image_count(self) -> int:
+        return len(self.predictions.counts)
+
+    def take(self, images: list[int]) -> "Batch":
+        return Batch(
+            None if self.ids is None else [self.ids[image] for image in images],
+            self.predictions.take(images),
+            None if self.targets is None else self.targets.take(images),
+            None if self.sizes is None else self.sizes[images],
+            None if self.listings is None else [self.listings[image] for image in images],
+        )
+
+
+class Contents:
+    """Each image of a batch as bytes, by which images are compared."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._prediction_spans = batch.predictions.spans()
+        self._target_spans = (batch.targets or batch.predictions).spans()
+
+    def predictions(self, image: int) -> bytes:
+        return self._batch.predictions.contents(*self._prediction_spans[image])
+
+    def targets(self, image: int) -> tuple[bytes, Listing | None]:
+        targets, listings = self._batch.targets, self._batch.listings
+        return (
+            b"" if targets is None else targets.contents(*self._target_spans[image]),
+            None if listings is None else listings[image],
+        )
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """At least one batch, all read in one way."""
+    ids, predictions, targets, sizes, listings = zip(*batches, strict=True)
+    return Batch(
+        None if ids[0] is None else list(chain.from_iterable(ids)),
+        _concatenate_rows(predictions),
+        None if targets[0] is None else _concatenate_rows(targets),
+        None if sizes[0] is None else np.concatenate(sizes),
+        None if listings[0] is None else list(chain.from_iterable(listings)),
+    )
+
+
+def _concatenate_rows(pieces: Sequence[Rows]) -> Rows:
+    counts, labels, boxes, values, flags, points, masks, types, boxed = zip(*pieces, strict=True)
+    return Rows(
+        list(chain.from_iterable(counts)),
+        np.concatenate(labels),
+        np.concatenate(boxes),
+        np.concatenate(values),
+        None if flags[0] is None else np.concatenate(flags),
+        None if points[0] is None else np.concatenate(points),
+        join_masks(masks, list(map(len, labels))),
+        tuple(set().union(*types)),
+        all(boxed),
+    )
+
+
+def join_masks(pieces: Sequence[Masks | None], counts: Sequence[int]) -> Masks | None:
+    """None stands for `count` rows without a mask."""
+    if not any(pieces):
+        return None
+    return mask_columns.concatenate(
+        [piece or mask_columns.absent(count) for piece, count in zip(pieces, counts, strict=True)]
+    )

@@ -1,0 +1,161 @@
+"""The batches so far, and which of their images count."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from detval.errors import Findings, InputError, counted, more_like_it, show
+from detval.ids import Id, Ids
+from detval.training.batches import Batch, Contents, concatenate
+
+_PASS_IDS = "give each image an 'image_id'"
+
+
+class Collection:
+    """Whatever is refused leaves it as it was."""
+
+    def __init__(self) -> None:
+        self.batches: list[Batch] = []
+        self._homes: dict[str, Batch] = {}  # by the id as text, since 7 and "7" are one image
+        # For images without ids:
+        self._is_merged = False
+        self._padding = 0
+
+    def add(self, *batches: Batch) -> None:
+        batches = tuple(batch for batch in batches if batch.image_count)
+        if len({batch.ids is None for batch in (*self.batches[:1], *batches)}) > 1:
+            raise InputError(f"some images have ids and others do not; {_PASS_IDS}, or none")
+        homes: dict[str, Batch] = {}
+        for batch in batches:
+            if batch.ids is not None and batch.targets is not None:
+                self._check_repeats(batch, homes)
+        self._homes.update(homes)
+        self.batches += batches
+
+    def _check_repeats(self, batch: Batch, homes: dict[str, Batch]) -> None:
+        own = dict.fromkeys(map(str, batch.ids or ()), batch)
+        is_new = self._homes.keys().isdisjoint(own) and homes.keys().isdisjoint(own)
+        if not is_new or len(own) < batch.image_count:
+            indexed: dict[int, tuple[Contents, dict[str, int]]] = {}
+
+            def index(home: Batch) -> tuple[Contents, dict[str, int]]:
+                if id(home) not in indexed:
+                    places = {str(id_): place for place, id_ in enumerate(home.ids or ())}
+                    indexed[id(home)] = Contents(home), places
+                return indexed[id(home)]
+
+            for place, image_id in enumerate(batch.ids or ()):
+                home = self._homes.get(key := str(image_id)) or homes.get(key, batch)
+                contents, places = index(home)
+                if home is batch and places[key] == place:
+                    continue
+                if contents.targets(places[key]) != index(batch)[0].targets(place):
+                    raise InputError(
+                        f"image_id {show(image_id)} came twice with different targets; give each "
+                        "image an id of its own, and call reset() between epochs"
+                    )
+        homes.update(own)
+
+    def merge(self, others: Sequence["Collection"]) -> None:
+        parts = [part for part in (self, *others) if part.batches]
+        is_merged = len(parts) > 1 or any(part._is_merged for part in parts)
+        self.add(*(batch for other in others for batch in other.batches))
+        self._is_merged = is_merged
+
+    def packed(self) -> "Collection":
+        """The same images in one batch, to be sent to other ranks, which only merge it."""
+        packed = Collection()
+        packed.batches = [concatenate(self.batches)] if self.batches else []
+        packed._is_merged = self._is_merged
+        return packed
+
+    @classmethod
+    def of_ranks(cls, ranks: Sequence["Collection"]) -> "Collection":
+        """From each rank's `packed()`."""
+        whole = cls()
+        whole.merge(ranks)
+        if len(whole.batches) > 1 and whole.batches[0].ids is None:
+            # A DistributedSampler deals the images out in turn, so this is the data set's order.
+            counts = [batch.image_count for batch in whole.batches]
+            turns = np.concatenate([np.arange(count) for count in counts])
+            order = np.argsort(turns, kind="stable").tolist()
+            joined = concatenate(whole.batches)
+            if counts == counts[:1] * len(ranks):
+                whole._padding = _count_padding(joined, order, len(ranks))
+            whole.batches = [joined.take(order[: len(order) - whole._padding])]
+        return whole
+
+    def distinct_images(self, empty: Batch, findings: Findings) -> tuple[Batch, Ids]:
+        """Each image once, and its id. Images without ids are numbered from 0."""
+        batch = concatenate(self.batches or [empty])
+        if batch.ids is None:
+            self._warn_of_lookalikes(batch, findings)
+            return batch, Ids(np.arange(batch.image_count, dtype=np.int64))
+        if len(self._homes or set(map(str, batch.ids))) < batch.image_count:
+            batch = _without_repeats(batch, batch.ids, findings)
+        return batch, Ids.of(batch.ids or ())
+
+    def _warn_of_lookalikes(self, batch: Batch, findings: Findings) -> None:
+        if self._padding:
+            findings.warn(
+                "padding",
+                f"the last {counted(self._padding, 'image')} of all ranks equal the first, as when "
+                f"a DistributedSampler pads, so they count once; {_PASS_IDS} to leave no doubt",
+            )
+        if not self._is_merged:
+            return
+        assert batch.targets is not None
+        contents, counts = Contents(batch), batch.targets.counts
+        looks = [
+            contents.targets(image)[0] if count else contents.predictions(image)
+            for image, count in enumerate(counts)
+        ]
+        looks = list(filter(None, looks))
+        if repeats := len(looks) - len(set(looks)):
+            findings.warn(
+                "possible repeats",
+                f"{counted(repeats, 'image')} of the merged evaluators or ranks may be repeats, "
+                f"having the same boxes as another, but without ids all count; {_PASS_IDS}",
+            )
+
+
+def _count_padding(batch: Batch, order: list[int], ranks: int) -> int:
+    """A DistributedSampler fills up its last round by starting over."""
+    contents = Contents(batch)
+
+    @cache
+    def look(image: int) -> tuple[Any, ...]:
+        return contents.targets(image), contents.predictions(image)
+
+    for count in range(ranks - 1, 0, -1):
+        tail = list(map(look, order[-count:]))
+        if tail == list(map(look, order[:count])):
+            # Images with nothing in them are all alike, and change no score.
+            return count if any(targets[0] or found for targets, found in tail) else 0
+    return 0
+
+
+def _without_repeats(batch: Batch, ids: list[Id], findings: Findings) -> Batch:
+    copies = defaultdict(list)
+    for image, image_id in enumerate(ids):
+        copies[str(image_id)].append(image)
+    contents, kept, disputed = Contents(batch), [], []
+    for images in copies.values():
+        if len(images) > 1:
+            versions = {contents.predictions(image): image for image in images}
+            # Chosen by content, which does not depend on the order of arrival.
+            images = [versions[min(versions)]]
+            disputed += images * (len(versions) > 1)
+        kept += images
+    if disputed:
+        findings.warn(
+            "repeated image",
+            f"image {show(min((ids[image] for image in disputed), key=str))}"
+            f"{more_like_it(len(disputed))} came more than once with different predictions, and "
+            "only one set counts; call reset() between epochs, and give all of an image's "
+            "predictions in one dict",
+        )
+    return batch.take(kept)

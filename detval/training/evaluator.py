@@ -1,0 +1,167 @@
+"""Evaluation batch by batch."""
+
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cached_property, partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from detval.box_formats import parse_box_format
+from detval.errors import Findings, InputError, emit_warnings, show
+from detval.evaluation import read_and_score, resolve_threads
+from detval.ids import Ids
+from detval.inputs.loading import read_ground_truth
+from detval.result import Result
+from detval.settings import LabelMap, check_threads, make_settings
+from detval.training import distributed
+from detval.training.batches import Batch
+from detval.training.collection import Collection
+from detval.training.reading import read_batch
+from detval.training.scoring import score
+
+Dicts = Iterable[Mapping[str, Any]]
+
+
+class Evaluator:
+    """Collects a model's predictions and scores them as `detval.evaluate` would.
+
+    Args:
+        ground_truth: what `load_ground_truth` takes or returns. Without it, `update` takes targets.
+        box_format: how the boxes given to `update` are written, targets included.
+
+    The other options are those of `detval.evaluate`.
+    """
+
+    def __init__(
+        self,
+        ground_truth: Any = None,
+        *,
+        box_format: str,
+        iou_type: str = "bbox",
+        protocol: str = "coco",
+        iou_thresholds: ArrayLike | None = None,
+        max_dets: float | Sequence[int] | None = None,
+        area_ranges: Mapping[str, Sequence[float]] | None = None,
+        image_ids: Iterable[Any] | None = None,
+        category_ids: Iterable[Any] | None = None,
+        class_agnostic: bool = False,
+        label_map: LabelMap | None = None,
+        sigmas: ArrayLike | None = None,
+        use_ignore: bool = False,
+        inclusive_pixels: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        self._settings = make_settings(
+            box_format=parse_box_format(box_format),
+            iou_type=iou_type,
+            protocol=protocol,
+            iou_thresholds=iou_thresholds,
+            max_dets=max_dets,
+            area_ranges=area_ranges,
+            image_ids=image_ids,
+            category_ids=category_ids,
+            class_agnostic=class_agnostic,
+            label_map=label_map,
+            sigmas=sigmas,
+            use_ignore=use_ignore,
+            inclusive_pixels=inclusive_pixels,
+        )
+        self._threads = check_threads(threads)
+        self._collection = Collection()
+        self._truth = None
+        self._loading = Findings(trusting=True)
+        if ground_truth is not None:
+            threads = resolve_threads(threads)
+            self._truth = read_ground_truth(ground_truth, iou_type, threads, self._loading)
+            # A broken file should stop the run now, not after its first epoch.
+            read_and_score(self._truth, [], self._settings, threads, Findings(trusting=True))
+
+    def update(self, predictions: Dicts, targets: Dicts | None = None) -> None:
+        """Keeps a copy of a batch: one dict an image, of lists, arrays or tensors.
+
+        Predictions have `boxes`, `scores` and `labels`, and targets `boxes` and `labels`. Either
+        may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`. Beside a
+        ground truth, only the targets' `image_id` is read.
+
+        Raises:
+            InputError: the batch is refused, and nothing of it is kept.
+        """
+        self._collection.add(read_batch(predictions, targets, self._settings, self._truth))
+
+    def compute(self, *, sync: bool = True, group: Any = None) -> Result:
+        """Scores the images so far, each once. More may be added afterwards.
+
+        Under torch.distributed every rank of `group` (by default, all) must call this, and gets
+        the result for the images of all. `sync=False` scores this process's own.
+        """
+        whole = self._with_other_ranks(group) if sync else self
+        batch, ids, findings = whole._images()
+        result = score(batch, ids, self._truth, self._settings, self._threads, findings)
+        emit_warnings(result.warnings)
+        return result
+
+    def reset(self) -> None:
+        """Forgets the images. The options and the ground truth stay."""
+        self._collection = Collection()
+
+    def merge(self, *others: "Evaluator") -> "Evaluator":
+        """Adds the images of others with the same options and ground truth. Returns this one."""
+        for other in others:
+            if not isinstance(other, Evaluator):
+                raise InputError(f"merge takes Evaluators, one an argument, not {show(other)}")
+            _check_alike(self._setup, other._setup, "the evaluators")
+        self._collection.merge([other._collection for other in others])
+        return self
+
+    def __copy__(self) -> "Evaluator":
+        twin = self._holding(Collection())
+        twin._collection.merge([self._collection])
+        return twin
+
+    def _holding(self, collection: Collection) -> "Evaluator":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _collection=collection)
+        return twin
+
+    def _images(self) -> tuple[Batch, Ids, Findings]:
+        findings = replace(self._loading, found=list(self._loading.found))
+        empty = read_batch([], [], self._settings, self._truth)
+        return *self._collection.distinct_images(empty, findings), findings
+
+    def _with_other_ranks(
+        self, group: Any, gather: Callable[[Any], list[Any]] | None = None
+    ) -> "Evaluator":
+        """After the one exchange, every rank holds the same and so fails or succeeds alike."""
+        if gather is None and not distributed.has_other_ranks(group):
+            return self
+        shares = distributed.exchange(
+            lambda: (self._setup, self._collection.packed()),
+            gather or partial(distributed.all_gather, group=group),
+        )
+        for rank, (setup, _) in enumerate(shares):
+            _check_alike(shares[0][0], setup, f"the evaluators of ranks 0 and {rank}")
+        return self._holding(Collection.of_ranks([collection for _, collection in shares]))
+
+    @property
+    def _setup(self) -> dict[str, Any]:
+        options = {
+            field.name: getattr(self._settings, field.name) for field in fields(self._settings)
+        }
+        return options | {"ground truth": self._truth_checksum}
+
+    @cached_property
+    def _truth_checksum(self) -> int | None:
+        if (truth := self._truth) is None:
+            return None
+        images, classes = truth.images.ids, truth.categories.ids
+        checksum = zlib.crc32(repr((images.tolist(), classes.tolist())).encode())
+        for column in (images.find(truth.image_ids), classes.find(truth.category_ids), truth.boxes):
+            checksum = zlib.crc32(column.tobytes(), checksum)
+        return checksum
+
+
+def _check_alike(setup: dict[str, Any], other: dict[str, Any], owners: str) -> None:
+    if differences := [name for name, value in setup.items() if other[name] != value]:
+        raise InputError(f"{owners} differ in {', '.join(differences)}; create them alike")
