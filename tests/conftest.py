@@ -2,11 +2,13 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import detval
 from detval import parallel
 
 settings.register_profile(
@@ -18,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("detval")
 
-pytest.register_assert_rewrite("oracles")
+pytest.register_assert_rewrite("oracles", "processes")
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +47,27 @@ def write(tmp_path):
 def eager_threads(monkeypatch):
     """Makes even the smallest input use all the threads that it is given."""
     monkeypatch.setattr(parallel, "ROWS_PER_THREAD", 1)
+
+
+@pytest.fixture(params=["files", "memory"])
+def score(request, write):
+    """`detval.evaluate` on two documents, given once as files and once as they are.
+
+    It checks that the documents are left alone, and that the result keeps the warnings issued.
+    """
+
+    def evaluate(gt, found, **options):
+        before = repr((gt, found))
+        given = (gt, found)
+        if request.param == "files":
+            given = write("gt.json", gt), write("dt.json", found)
+        with warnings.catch_warnings(record=True) as issued:
+            warnings.simplefilter("always")
+            result = detval.evaluate(*given, **options)
+        assert [(w.category, str(w.message)) for w in issued] == [
+            (detval.InputWarning, message) for message in result.warnings
+        ]
+        assert repr((gt, found)) == before
+        return result
+
+    return evaluate

@@ -7,6 +7,7 @@ import warnings
 from unittest import mock
 
 import numpy as np
+import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -19,6 +20,25 @@ def quietly(gt, found, **options):
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", detval.InputWarning)
         return detval.evaluate(gt, found, **options)
+
+
+@contextlib.contextmanager
+def refusal(*words):
+    """Expects an InputError of one printable line that holds each of the words."""
+    with pytest.raises(detval.InputError) as caught:
+        yield caught
+    assert_mentions(str(caught.value), *words)
+
+
+def assert_mentions(message, *words):
+    assert message.isprintable()
+    for word in words:
+        assert word.lower() in message.lower()
+
+
+def assert_warns_once(result, *words):
+    assert len(result.warnings) == 1, result.warnings
+    assert_mentions(result.warnings[0], *words)
 
 
 def assert_same(actual, expected):
@@ -51,6 +71,9 @@ def coco_eval(
     """pycocotools' COCOeval, accumulated; summarised too if the caps and ranges are its own."""
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
+        if class_agnostic and iou_type == "keypoints":  # where pycocotools matches nothing
+            gt, found = _as_one_class(gt, found, category_ids)
+            class_agnostic, category_ids = False, None
         truth = COCO()
         truth.dataset = copy.deepcopy(gt)
         truth.createIndex()
@@ -75,6 +98,14 @@ def coco_eval(
         if max_dets is None and area_ranges is None:
             run.summarize()
     return run
+
+
+def _as_one_class(gt, found, category_ids):
+    def merged(records):
+        kept = [r for r in records if category_ids is None or r["category_id"] in category_ids]
+        return [r | {"category_id": 1} for r in sorted(kept, key=lambda r: r["category_id"])]
+
+    return gt | {"categories": [{"id": 1}], "annotations": merged(gt["annotations"])}, merged(found)
 
 
 def assert_equals_coco(result, run):

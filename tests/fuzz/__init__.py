@@ -1,0 +1,1 @@
+"""A seeded, mutation-based fuzzer for detval's readers: `python -m tests.fuzz --help`."""
