@@ -108,12 +108,20 @@ def bounds(
             advance()
 
         parallel.run(draw, range(len(samples)), threads)
-    ends = np.full((2, size), np.nan)
-    levels = [(1 - plan.confidence) / 2, (1 + plan.confidence) / 2]
-    for column in range(size):
-        if len(defined := samples[:, column][~np.isnan(samples[:, column])]):
-            ends[:, column] = np.quantile(defined, levels)
-    return ends
+    return _quantiles(samples, np.array([1 - plan.confidence, 1 + plan.confidence]) / 2)
+
+
+def _quantiles(samples: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """np.nanquantile of each column, without its copy, its loop in Python and its warnings."""
+    if not len(samples):
+        return np.full((len(levels), samples.shape[1]), np.nan)
+    samples.sort(axis=0)  # NaN goes last
+    ranks = levels[:, None] * np.maximum(np.count_nonzero(~np.isnan(samples), axis=0) - 1, 0)
+    below, above = (
+        np.take_along_axis(samples, whole(ranks).astype(np.intp), axis=0)
+        for whole in (np.floor, np.ceil)
+    )
+    return below + (above - below) * (ranks % 1)
 
 
 @contextmanager

@@ -49,7 +49,9 @@ class ClassIndex:
         A mapping must cover the classes that are `needed`. In it or in a list, None keeps nothing.
         """
         count = len(needed)
-        if isinstance(score, Mapping):
+        # A pandas Series is a mapping, unless its index only counts the rows.
+        is_indexed = hasattr(score, "keys") and list(score.keys()) != list(range(count))
+        if isinstance(score, Mapping) or is_indexed:
             return self._mapped_cuts(score, needed)
         if not isinstance(score, list | tuple) and np.ndim(score) == 0:
             return np.full(count, -math.inf if score is None else number("score", score))

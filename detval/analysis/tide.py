@@ -13,7 +13,6 @@ from detval.analysis.outcomes import FALSE_ALARM, IGNORED, Outcomes
 from detval.curves import ap_of_rankings
 from detval.errors import InputError
 from detval.metrics.arguments import number
-from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
 from detval.table import Table
 
@@ -148,4 +147,5 @@ def _mean_ap(
     ahead = false_alarms.searchsorted(hits) - alarm_starts[:-1].repeat(hit_counts)
     ap = ap_of_rankings(ahead, np.append(0, hit_counts.cumsum()), positives, grid)
     in_use = (positives > 0) | (np.diff(alarm_starts) > 0)
-    return ratio(np.nansum(ap), np.count_nonzero(in_use))
+    # With no class left, there is nothing left to get wrong.
+    return float(np.nansum(ap[in_use]) / in_use.sum()) if in_use.any() else 1.0
