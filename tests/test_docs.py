@@ -1,0 +1,15 @@
+import re
+
+import pytest
+from doc_examples import PAGES, failures, pages_with_examples
+
+
+@pytest.mark.parametrize("page", pages_with_examples(with_torch=False), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    assert failures(page, tmp_path) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
