@@ -5,6 +5,7 @@ import io
 import os
 import stat
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -67,14 +68,14 @@ def open_source(given: Any, default_name: str) -> Source:
         if isinstance(given, bytes):
             return _in_memory(name, given)
         if not is_path:
-            return _in_memory(name, _read_stream(given, name, MAX_BYTES))
+            return _in_memory(name, _read_stream(given, name))
         with open(given, "rb") as file:
             status = os.fstat(file.fileno())
             if status.st_size > MAX_BYTES:
                 raise _too_large(name, MAX_BYTES)
             if stat.S_ISREG(status.st_mode) and not file.peek(2).startswith(_GZIP_MAGIC):
                 return Source(name, status.st_size, path=given)
-            return _in_memory(name, _read_stream(file, name, MAX_BYTES))
+            return _in_memory(name, _read_stream(file, name))
     except FileNotFoundError:
         raise MissingFileError(f"{name}: no such file") from None
     except InputError:
@@ -86,19 +87,22 @@ def open_source(given: Any, default_name: str) -> Source:
 
 def _in_memory(name: str, content: bytes) -> Source:
     if content.startswith(_GZIP_MAGIC):
-        limit = min(max(len(content) * MAX_PACKING_RATIO, FREE_UNPACKED_BYTES), MAX_BYTES)
+        packed = io.BytesIO(content)
         content = _read_stream(
-            gzip.GzipFile(fileobj=io.BytesIO(content)), f"{name}, unpacked,", limit
+            gzip.GzipFile(fileobj=packed),
+            f"{name}, unpacked,",
+            # Held against the bytes used so far, so that a bomb is stopped early.
+            lambda: min(max(packed.tell() * MAX_PACKING_RATIO, FREE_UNPACKED_BYTES), MAX_BYTES),
         )
     return Source(name, len(content), content)
 
 
-def _read_stream(stream: Any, name: str, limit: int) -> bytes:
+def _read_stream(stream: Any, name: str, limit: Callable[[], int] = lambda: MAX_BYTES) -> bytes:
     content = io.BytesIO()
     while chunk := stream.read(_CHUNK_BYTES):
         content.write(chunk.encode() if isinstance(chunk, str) else chunk)
-        if content.tell() > limit:
-            raise _too_large(name, limit)
+        if content.tell() > limit():
+            raise _too_large(name, limit())
     return content.getvalue()
 
 
