@@ -80,7 +80,8 @@ def _from_block(block: Block, name: str, kind: int) -> Document | None:
 
 def _from_objects(given: Any, name: str, table: Table) -> Document:
     list_name = "annotations"
-    if table.kind == DETECTIONS and isinstance(given, Mapping) and "image_id" in given:
+    is_record = isinstance(given, Mapping) and "image_id" in given and "annotations" not in given
+    if table.kind == DETECTIONS and is_record:
         given = [given]  # JSON Lines with one line
     if table.kind == DETECTIONS and _is_list(given):
         given, list_name = {"annotations": given}, "results"
