@@ -5,7 +5,10 @@ A call on one small mask takes about a microsecond, so the scratch space is reus
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
+)
+from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .buffer cimport Buffer, room
@@ -31,8 +34,8 @@ from .rle_codec import PROBLEMS
 cdef enum:
     KEPT_BYTES = 1 << 20  # a batch that has grown past this is not reused
 
-cdef object empty = np.empty, zeros = np.zeros
-cdef object UINT8 = np.dtype(np.uint8), UINT32 = np.dtype(np.uint32)
+cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
+cdef object UINT8 = np.dtype(np.uint8), UINT32 = np.dtype(np.uint32), FLOAT64 = np.dtype(float)
 cdef list spare_batches = []
 
 
@@ -278,8 +281,24 @@ def compress(list segmentations, name, bint alone, height, width, bint outlines_
     return rles
 
 
+cdef bint are_plain_boxes(array) except -1:
+    cdef Py_buffer view
+    cdef Py_ssize_t index
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef bint fine = (
+        view.ndim == 2 and view.shape[1] == 4 and PyBuffer_IsContiguous(&view, b"C")
+        and <size_t>view.buf % sizeof(double) == 0
+    )
+    for index in range(4 * view.shape[0] if fine else 0):
+        fine &= isfinite((<double*>view.buf)[index]) != 0
+    PyBuffer_Release(&view)
+    return fine
+
+
 def to_boxes(given, name):
     """float64 [N, 4], from a list or an array of finite boxes."""
+    if type(given) is ndarray and given.dtype is FLOAT64 and are_plain_boxes(given):
+        return given
     cdef tuple boxes = tuple(to_list(given, name, "a list of boxes"))
     cdef Py_ssize_t row, side
     cdef Record record

@@ -1,0 +1,3 @@
+from typing import Any
+
+def deep_copy(value: Any, memo: dict[int, Any], depth: int = ...) -> Any: ...

@@ -1,0 +1,179 @@
+"""`evalImgs`, whoever made it -> the claims that the accumulator takes -> the `eval` arrays."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.match import CLAIM
+from detval.compat.advice import ZERO_ID
+from detval.compat.identifiers import ZERO_MARK
+from detval.compat.params import Layout
+from detval.curves import full_arrays
+from detval.data import Categories, Images
+from detval.errors import Findings, InputError
+from detval.ids import Ids
+from detval.matching import Lanes, Matches, lane_layout
+from detval.ranking import find_cells, rank
+from detval.scene import DetectionSide, Scene, TruthSide
+from detval.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """The entries of one class and area range, end to end."""
+
+    objects: int
+    scores: np.ndarray
+    ranks: np.ndarray  # within the entry
+    counted: np.ndarray  # bool: a false alarm at some threshold
+    claiming: np.ndarray  # bool: a hit at some threshold, or a false alarm at only some
+    excused: np.ndarray  # bool [T, claiming detections]: no false alarm
+    hits: np.ndarray  # bool [T, claiming detections]
+
+
+def accumulate_entries(
+    entries: list[Any],
+    made: Layout,
+    wanted: Layout,
+    settings: Settings,
+    threads: int,
+    findings: Findings,
+) -> dict[str, np.ndarray]:
+    """`made` is how the entries are laid out. What they do not cover comes out as -1."""
+    classes, ranges, images = (_places(made[axis], wanted[axis]) for axis in range(3))
+    _warn_of_changes(made, wanted, (classes, ranges, images), findings)
+    images = [place for place in images if place >= 0]
+    every_image = images == list(range(len(made.images)))
+    groups = []
+    for class_ in classes:
+        for area_range in ranges:
+            start = (class_ * len(made.ranges) + area_range) * len(made.images)
+            row = entries[start : start + len(made.images)] if min(class_, area_range) >= 0 else []
+            row = row if every_image or not row else [row[place] for place in images]
+            groups.append(_gather(list(filter(None, row)), len(wanted.thresholds), findings))
+
+    # Each group is accumulated as a class with one area range.
+    settings = replace(settings, caps=tuple(wanted.caps), area_ranges=settings.area_ranges[:1])
+    groups = groups or [_gather([], len(wanted.thresholds), findings)]
+    arrays = full_arrays(_to_matches(groups, settings, threads), threads, undefined=-1)
+    for name, array in arrays.items():
+        array[..., np.greater(wanted.caps, max(made.caps))] = -1
+        shape = (*array.shape[:-3], len(classes), len(ranges), len(wanted.caps))
+        arrays[name] = array[..., : len(classes) * len(ranges), :, :].reshape(shape)
+    return arrays
+
+
+def _places(made: list[Any], wanted: list[Any]) -> list[int]:
+    if made == wanted:
+        return list(range(len(made)))
+    places = {key: place for place, key in enumerate(made)}
+    return [places.get(key, -1) for key in wanted]
+
+
+def _warn_of_changes(made: Layout, wanted: Layout, places: Any, findings: Findings) -> None:
+    places = (*places, [i if cap in made.caps else -1 for i, cap in enumerate(wanted.caps)])
+    if any(axis != list(range(len(axis))) for axis in places):
+        findings.warn(
+            "changed params",
+            "catIds, areaRng, imgIds or maxDets changed after evaluate(); pycocotools then reads "
+            "other entries than those asked for, so its numbers differ from these. What was not "
+            "evaluated is left out",
+        )
+    if made.thresholds != wanted.thresholds:
+        findings.warn(
+            "changed thresholds",
+            "iouThrs changed after evaluate(), but the matches are those at the earlier "
+            "thresholds; call evaluate() again",
+        )
+
+
+def _gather(entries: list[Any], thresholds: int, findings: Findings) -> _Group:
+    def joined(key: str, start: np.ndarray) -> np.ndarray:
+        return np.concatenate([start, *map(itemgetter(key), entries)], axis=-1)
+
+    try:
+        entries = [_with_id_zero(e) if 0 in e.get("gtIds", ()) else e for e in entries]
+        score_lists = list(map(itemgetter("dtScores"), entries))
+        counts = np.fromiter(map(len, score_lists), np.int64, len(entries))
+        scores = np.fromiter(chain.from_iterable(score_lists), np.float64, counts.sum())
+        marks = joined("dtMatches", np.empty((thresholds, 0)))
+        ignored = joined("dtIgnore", np.empty((thresholds, 0), bool)).astype(bool, copy=False)
+        truths_ignored = joined("gtIgnore", np.empty(0))
+        if not marks.shape == ignored.shape == (thresholds, len(scores)):
+            raise ValueError("their lengths differ")
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"each of evalImgs must be None, or a dict with D dtScores, {thresholds} x D dtMatches "
+            f"and dtIgnore (a row for each of iouThrs), and gtIgnore ({error!r})"
+        ) from None
+    matched = marks != 0
+    excused, hits = matched | ignored, matched & ~ignored
+    counted = ~excused.all(axis=0)
+    claiming = hits.any(axis=0) | (counted & excused.any(axis=0))
+    if ((marks[:, claiming] == ZERO_MARK) & hits[:, claiming]).any():
+        findings.warn("id 0", ZERO_ID)
+    ranks = np.arange(len(scores)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return _Group(
+        int(np.count_nonzero(truths_ignored == 0)), scores, ranks.astype(np.int32),
+        counted, claiming, excused[:, claiming], hits[:, claiming],
+    )  # fmt: skip
+
+
+def _with_id_zero(entry: dict[str, Any]) -> dict[str, Any]:
+    """Other code writes a match with annotation 0 as no match. gtMatches still has it."""
+    if "gtMatches" not in entry or "dtIds" not in entry:
+        return entry
+    marks, ignored = np.array(entry["dtMatches"], np.float64), np.array(entry["dtIgnore"], bool)
+    for truth in np.flatnonzero(np.asarray(entry["gtIds"]) == 0):
+        partners = np.asarray(entry["gtMatches"])[:, truth, None]
+        lost = (partners == np.asarray(entry["dtIds"])) & (partners != 0) & (marks == 0)
+        marks[lost], ignored[lost] = ZERO_MARK, entry["gtIgnore"][truth]
+    return entry | {"dtMatches": marks, "dtIgnore": ignored}
+
+
+def _to_matches(groups: list[_Group], settings: Settings, threads: int) -> Matches:
+    scores, ranks, counted, claiming, excused, hits = (
+        np.concatenate([getattr(group, name) for group in groups], axis=-1)
+        for name in ("scores", "ranks", "counted", "claiming", "excused", "hits")
+    )
+    scene = _bare_scene([group.objects for group in groups], scores)
+    cells = find_cells(scene.truths, 1, len(groups))
+    starts = np.cumsum([0, *(len(group.scores) for group in groups)], dtype=np.int64)
+    rows = np.arange(len(scores), dtype=np.int32)
+    ranking = rank(rows, starts, scores, scene.detections.images, None, threads)
+    ranking = replace(ranking, ranks=ranks[ranking.rows])
+    positions = np.flatnonzero(claiming[ranking.rows])
+    columns = np.searchsorted(np.flatnonzero(claiming), ranking.rows[positions])
+    passes = []
+    for thresholds, ranges in lane_layout(len(settings.thresholds), 1):
+        claims = np.zeros(len(positions), CLAIM)
+        claims["position"] = positions
+        bits = np.uint64(1) << np.arange(len(thresholds), dtype=np.uint64)
+        for name, table in (("lanes", excused), ("hits", hits)):
+            claims[name] = (bits @ table[thresholds.start : thresholds.stop])[columns]
+        passes.append(
+            Lanes(
+                thresholds, ranges, claims, np.searchsorted(positions, starts),
+                np.ones(len(cells.rows), np.uint8), counted[ranking.rows].view(np.uint8),
+            )
+        )  # fmt: skip
+    return Matches(scene, settings, cells, ranking, tuple(passes))
+
+
+def _bare_scene(objects: list[int], scores: np.ndarray) -> Scene:
+    """All that accumulating reads of a scene: each class's objects, and the scores."""
+    unused = np.empty(0)
+    classes = np.repeat(np.arange(len(objects), dtype=np.int32), objects)
+    truths = TruthSide(
+        images=np.zeros_like(classes), classes=classes,
+        areas=unused, boxes=unused, crowd=unused, ignored=unused,
+    )  # fmt: skip
+    detections = DetectionSide(
+        images=np.zeros(len(scores), np.int32), scores=scores,
+        classes=unused, areas=unused, boxes=unused,
+    )  # fmt: skip
+    categories = Categories.of(Ids(np.arange(len(objects), dtype=np.int64)))
+    return Scene(Images.of(Ids.of([0])), categories, truths, detections)

@@ -1,0 +1,255 @@
+"""`pycocotools.coco`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.copying import deep_copy
+from detval.compat import collector
+from detval.compat import mask as maskUtils
+from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, stored_in
+from detval.compat.hooks import hook, is_replaced
+from detval.compat.params import as_list
+from detval.compat.result_dicts import array_to_dicts, to_rle
+from detval.compat.snapshot import likely_iou_type, take_snapshot
+from detval.compat.stored import StoredResults, StoredTruth, header_of, parse_dataset
+from detval.errors import InputError, emit_warnings, show
+from detval.evaluation import resolve_threads
+from detval.inputs.arrays import read_array
+from detval.inputs.sources import Source, is_source
+
+
+def _built_on_first_use(name: str) -> Any:
+    return cached_property(lambda coco: coco._build_dicts()[name])
+
+
+class COCO:
+    """A data set, in columns until one of its dicts is touched. Then the dicts are the truth."""
+
+    dataset = _built_on_first_use("dataset")
+    anns = _built_on_first_use("anns")
+    imgs = _built_on_first_use("imgs")
+    cats = _built_on_first_use("cats")
+    imgToAnns = _built_on_first_use("imgToAnns")
+    catToImgs = _built_on_first_use("catToImgs")
+
+    def __init__(self, annotation_file: Any = None) -> None:
+        self._stored: StoredTruth | StoredResults | None = None
+        for name in DICTS:
+            vars(self).pop(name, None)
+        if annotation_file is None:
+            self._build_dicts()
+            return
+        if not is_source(annotation_file):
+            raise InputError(
+                f"annotation_file must be a path, not {show(annotation_file)}; to use a "
+                "dictionary, assign it to the dataset of COCO() and call createIndex()"
+            )
+        source = take_snapshot(annotation_file, "annotation_file", resolve_threads(None))
+        if is_replaced(self, "createIndex"):
+            self._index(parse_dataset(source))
+            return
+        try:
+            self._stored = StoredTruth(source, likely_iou_type(source))
+        except InputError as problem:
+            # Captions and test images cannot be scored, but clients do load them.
+            self._index(parse_dataset(source))
+            if all(key in self.dataset for key in ("images", "annotations", "categories")):
+                emit_warnings([f"{problem}. The file is loaded, but cannot be scored as it is"])
+
+    def _index(self, dataset: dict[str, Any]) -> None:
+        self._stored = None
+        self._build_dicts()
+        self.dataset = dataset
+        self.createIndex()
+
+    def _build_dicts(self) -> dict[str, Any]:
+        state = vars(self)
+        if (stored := state.get("_stored")) is None:
+            built = {"dataset": {}, **_make_index({})}
+        else:
+            with collector.paused():
+                dataset = stored.dataset()
+                built = {"dataset": dataset, **_make_index(dataset)}
+        state.update(built | state, _stored=None)
+        return state
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "COCO":
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        with collector.paused():
+            for name, value in vars(self).items():
+                vars(twin)[name] = deep_copy(value, memo)
+        return twin
+
+    @hook
+    def createIndex(self) -> None:
+        with collector.paused():
+            vars(self).update(_make_index(self.dataset), _stored=None)
+
+    def info(self) -> None:
+        for key, value in self.dataset.get("info", {}).items():
+            print(f"{key}: {value}")
+
+    @hook
+    def getAnnIds(
+        self, imgIds: Any = [], catIds: Any = [], areaRng: Any = [], iscrowd: Any = None  # noqa: B006
+    ) -> list[Any]:  # fmt: skip
+        """The annotations that pass every given filter. The ends of `areaRng` are excluded."""
+        if type(imgIds) is int:
+            found = self.imgToAnns.get(imgIds, ())
+        elif images := as_list(imgIds):
+            groups, found = self.imgToAnns, []
+            for image in images:
+                found += groups.get(image, ())
+        else:
+            found = self.dataset["annotations"]
+        if categories := as_list(catIds):
+            wanted = set(categories)
+            found = [record for record in found if record["category_id"] in wanted]
+        if len(areaRng):
+            low, high = areaRng[0], areaRng[1]
+            found = [record for record in found if low < record["area"] < high]
+        if iscrowd is None:
+            return [record["id"] for record in found]
+        try:
+            return [record["id"] for record in found if record["iscrowd"] == iscrowd]
+        except KeyError:
+            return [record["id"] for record in found if record.get("iscrowd", 0) == iscrowd]
+
+    def getCatIds(self, catNms: Any = [], supNms: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
+        names, groups, ids = as_list(catNms), as_list(supNms), as_list(catIds)
+        if not (names or groups or ids) and type(stored := stored_in(self)) is StoredTruth:
+            return list(stored.category_ids)
+        found = self.dataset["categories"]
+        if names:
+            found = [category for category in found if category["name"] in names]
+        if groups:
+            found = [category for category in found if category["supercategory"] in groups]
+        if ids:
+            found = [category for category in found if category["id"] in ids]
+        return [category["id"] for category in found]
+
+    def getImgIds(self, imgIds: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
+        """Those of `imgIds`, or of all images, that have every one of `catIds`."""
+        images, categories = as_list(imgIds), as_list(catIds)
+        if not (images or categories):
+            stored = stored_in(self)
+            return list(stored.image_ids if type(stored) is StoredTruth else self.imgs)
+        # Sets fix the order, which clients' samples and batches follow.
+        found = set(images or self.catToImgs.get(categories[0], ()))
+        for category in categories if images else categories[1:]:
+            found &= set(self.catToImgs.get(category, ()))
+        return list(found)
+
+    @hook
+    def loadAnns(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        return [self.anns[ids]] if type(ids) is int else _look_up(self.anns, ids)
+
+    def loadCats(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        return [self.cats[ids]] if type(ids) is int else _look_up(self.cats, ids)
+
+    def loadImgs(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        return [self.imgs[ids]] if type(ids) is int else _look_up(self.imgs, ids)
+
+    def showAnns(self, anns: Any, draw_bbox: bool = False) -> int | None:
+        """Draws on matplotlib's current axes. Captions are printed."""
+        if not len(anns):
+            return 0
+        if "caption" in anns[0] and not {"segmentation", "keypoints"} & anns[0].keys():
+            print(*(record["caption"] for record in anns), sep="\n")
+            return None
+        from detval.compat.drawing import draw_annotations
+
+        draw_annotations(self, anns, draw_bbox)
+        return None
+
+    def loadRes(self, resFile: Any) -> "COCO":
+        """Results from a path, a list of dicts or an [N, 7] array, which are left unchanged."""
+        given, iou_type = _keep_results(resFile)
+        stored = stored_in(self)
+        if type(stored) is StoredTruth:
+            found = StoredResults(given, iou_type, stored.catalogue, stored)
+        else:
+            header = header_of(self.dataset)
+            # Only a file or a dictionary can bring names of its own to join by.
+            by_name = isinstance(given, Source | Mapping)
+            catalogue = (
+                read_lists(self.imgs.values(), header["categories"])
+                if by_name
+                else catalogue_of_dicts(self).truth
+            )
+            found = StoredResults(given, iou_type, catalogue, header)
+        results = COCO.__new__(COCO)
+        results._stored = found
+        if is_replaced(results, "createIndex"):
+            results._index(found.dataset())
+        return results
+
+    def download(self, tarDir: Any = None, imgIds: Any = []) -> None:  # noqa: B006
+        raise NotImplementedError("detval does not download images; fetch each image's coco_url")
+
+    def loadNumpyAnnotations(self, data: np.ndarray) -> list[dict[str, Any]]:
+        """Rows of image_id, x, y, width, height, score, category_id as dicts."""
+        read_array(data, "data")
+        with collector.paused():
+            return array_to_dicts(data)
+
+    @hook
+    def annToRLE(self, ann: Any) -> dict[str, Any]:
+        return to_rle(ann["segmentation"], self.imgs[ann["image_id"]])
+
+    def annToMask(self, ann: Any) -> np.ndarray:
+        return maskUtils.decode(self.annToRLE(ann))
+
+
+def _look_up(index: dict[Any, Any], ids: Any) -> list[Any]:
+    found = []
+    for id_ in ids if type(ids) is list else as_list(ids):
+        found.append(index[id_])
+    return found
+
+
+def _keep_results(given: Any) -> tuple[Any, str]:
+    """The results in a form that outlasts the caller's, and which geometry to read first."""
+    if is_source(given):
+        source = take_snapshot(given, "results", resolve_threads(None))
+        return source, likely_iou_type(source)
+    if hasattr(given, "__array__"):
+        return np.asarray(given).copy(), "bbox"
+    if not isinstance(given, list | tuple | Iterator):
+        return given, "bbox"
+    records = list(given)
+    first = records[0] if records and isinstance(records[0], dict) else {}
+    if "keypoints" in first:
+        return records, "keypoints"
+    return records, "segm" if "segmentation" in first and "bbox" not in first else "bbox"
+
+
+def _make_index(dataset: dict[str, Any]) -> dict[str, Any]:
+    anns: dict[Any, Any] = {}
+    by_image, by_category = defaultdict(list), defaultdict(list)
+    try:
+        annotations = dataset.get("annotations", ())
+        for record in annotations:
+            by_image[record["image_id"]].append(record)
+            if "id" in record:
+                anns[record["id"]] = record
+        for record in annotations if "categories" in dataset else ():
+            by_category[record["category_id"]].append(record["image_id"])
+        imgs = {(record := image)["id"]: image for image in dataset.get("images", ())}
+        cats = {(record := entry)["id"]: entry for entry in dataset.get("categories", ())}
+    except KeyError as key:
+        raise InputError(
+            f"the dataset's entry {show(record)} has no {key}; each needs one"
+        ) from None
+    except (TypeError, AttributeError) as error:
+        raise InputError(
+            "a dataset is a dictionary whose images, annotations and categories are lists of "
+            f"dictionaries with integers or strings as ids, but {show(dataset)} is not ({error})"
+        ) from None
+    return {
+        "anns": anns, "imgs": imgs, "cats": cats, "imgToAnns": by_image, "catToImgs": by_category
+    }  # fmt: skip

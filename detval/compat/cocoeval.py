@@ -1,0 +1,229 @@
+"""`pycocotools.cocoeval`."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from detval.compat import cells, collector, summary
+from detval.compat import mask as maskUtils
+from detval.compat.accumulation import accumulate_entries
+from detval.compat.advice import Advice
+from detval.compat.hooks import hook, is_replaced
+from detval.compat.params import (
+    Layout,
+    Params,
+    ascending,
+    copy_params,
+    put_in_order,
+    recall_grid,
+    to_settings,
+)
+from detval.compat.run import Run, match_and_review
+from detval.compat.selection import Selection
+from detval.curves import full_arrays
+from detval.errors import InputError, emit_warnings, show
+from detval.evaluation import resolve_threads
+from detval.matching import Matches
+from detval.settings import IOU_TYPES
+
+_STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
+_GEOMETRY_FIELDS = {"bbox": "bbox", "segm": "segmentation"}
+
+
+class COCOeval:
+    """Scores on columns unless a step is replaced. The dicts and arrays are built when touched."""
+
+    _run: Run | None = None  # the latest evaluation, if it was on columns
+    _accumulated: tuple[Matches, dict[str, Any]] | None = None  # `eval` without its arrays
+
+    def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
+        self.cocoGt, self.cocoDt = cocoGt, cocoDt
+        self.params: Any = Params(iouType=iouType)
+        self._paramsEval: Any = {}
+        self.stats: Any = []
+        self._start_over(None)
+        if cocoGt is not None:
+            self.params.imgIds = ascending(cocoGt.getImgIds())
+            self.params.catIds = ascending(cocoGt.getCatIds())
+
+    def _start_over(self, run: Run | None) -> None:
+        self._run, self._accumulated = run, None
+        for name in ("evalImgs", "ious", "_gts", "_dts", "eval"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _advice(self) -> Advice:
+        return Advice()
+
+    @cached_property
+    def evalImgs(self) -> Any:
+        return self._run.entries() if self._run else defaultdict(list)
+
+    @cached_property
+    def ious(self) -> dict[tuple[Any, Any], Any]:
+        return self._run.overlaps() if self._run else {}
+
+    @cached_property
+    def _gts(self) -> cells.Cells:
+        return self._run.cells[0] if self._run else defaultdict(list)
+
+    @cached_property
+    def _dts(self) -> cells.Cells:
+        return self._run.cells[1] if self._run else defaultdict(list)
+
+    @cached_property
+    def eval(self) -> dict[str, Any]:
+        if self._accumulated is None:
+            return {}
+        matches, heading = self._accumulated
+        return heading | full_arrays(matches, resolve_threads(None), undefined=-1)
+
+    def evaluate(self) -> None:
+        params = self.params
+        put_in_order(params)
+        if is_replaced(self, *_STEPS):
+            self._evaluate_step_by_step()
+        else:
+            settings = to_settings(params, params.iouType)
+            selection = Selection(self.cocoGt, self.cocoDt, params, settings, self._advice)
+            self._start_over(Run(self.cocoGt, self.cocoDt, selection))
+        self._paramsEval = copy_params(self.params)
+        emit_warnings(self._advice.take())
+
+    def _evaluate_step_by_step(self) -> None:
+        self._run = self._accumulated = None
+        self._prepare()
+        params, layout = self.params, Layout.of(self.params)
+        overlaps = self.computeOks if params.iouType == "keypoints" else self.computeIoU
+        self.ious = {
+            (image, class_): overlaps(image, class_)
+            for image in layout.images
+            for class_ in layout.classes
+        }
+        self.evalImgs = [
+            self.evaluateImg(image, class_, bounds, layout.caps[-1])
+            for class_ in layout.classes
+            for bounds in params.areaRng
+            for image in layout.images
+        ]
+
+    @hook
+    def _prepare(self) -> None:
+        params = self.params
+        step = {"bbox": "computeIoU", "keypoints": "computeOks"}.get(params.iouType)
+        is_foreign = is_replaced(self, step) if step else params.iouType not in IOU_TYPES
+        settings = to_settings(params, "bbox" if is_foreign else params.iouType)
+        with collector.paused():
+            selection = Selection(
+                self.cocoGt, self.cocoDt, params, settings, self._advice,
+                from_dicts=True, foreign_geometry=is_foreign,
+            )  # fmt: skip
+            self._gts, self._dts = cells.fill_cells(selection)
+        if not (is_foreign or is_replaced(self, "_prepare", "computeIoU")):
+            match_and_review(selection)
+        self.evalImgs, self.eval, self._accumulated = defaultdict(list), {}, None
+        emit_warnings(self._advice.take())
+
+    def _members(self, imgId: Any, catId: Any) -> tuple[Any, Any]:
+        if self.params.useCats:
+            return self._gts.get((imgId, catId), ()), self._dts.get((imgId, catId), ())
+        truths = cells.across_classes(self._gts, imgId, self.params.catIds)
+        return truths, cells.across_classes(self._dts, imgId, self.params.catIds)
+
+    @hook
+    def computeIoU(self, imgId: Any, catId: Any) -> Any:
+        """[detections, best first; objects], or [] if there are none of either."""
+        truths, found = self._members(imgId, catId)
+        if not (truths and found):
+            return []
+        if (field := _GEOMETRY_FIELDS.get(self.params.iouType)) is None:
+            raise InputError(f"computeIoU is for bbox and segm, not {show(self.params.iouType)}")
+        return maskUtils.iou(
+            [record[field] for record in cells.best_first(found, self.params.maxDets[-1])],
+            [record[field] for record in truths],
+            [bool(record.get("iscrowd")) for record in truths],
+        )
+
+    @hook
+    def computeOks(self, imgId: Any, catId: Any) -> Any:
+        truths, found = self._members(imgId, catId)
+        if not (truths and found):
+            return []
+        found = cells.best_first(found, self.params.maxDets[-1])
+        return cells.keypoint_similarities(found, truths, self.params.kpt_oks_sigmas)
+
+    @hook
+    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Any:
+        """An entry of `evalImgs`, matched on the values in `ious`."""
+        key = imgId, catId
+        if self.params.useCats and key not in self._dts and key not in self._gts:
+            return None
+        truths, found = self._members(imgId, catId)
+        if not (truths or found):
+            return None
+        overlaps = self.ious[key] if truths and found else ()
+        advice, thresholds = self._advice, self.params.iouThrs
+        entry = cells.evaluate_cell(key, truths, found, overlaps, aRng, maxDet, thresholds, advice)
+        if advice.found:
+            emit_warnings(advice.take())
+        return entry
+
+    def accumulate(self, p: Any = None) -> None:
+        params = self.params if p is None else p
+        if not params.useCats:
+            params.catIds = [-1]
+        wanted, run = Layout.of(params), self._run
+        made = Layout.of(self._paramsEval) if self._paramsEval else wanted
+        sizes = (wanted.thresholds, recall_grid(params), wanted.classes, wanted.ranges, wanted.caps)
+        heading = {
+            "params": params,
+            "counts": list(map(len, sizes)),
+            "date": datetime.now().isoformat(" ", "seconds"),
+        }
+        if run and "evalImgs" not in vars(self) and wanted == made == run.layout:
+            settings = replace(run.matches.settings, recall_grid=recall_grid(params))
+            self._accumulated = replace(run.matches, settings=settings), heading
+            vars(self).pop("eval", None)
+        else:
+            self.eval = heading | self._accumulate_entries(params, made, wanted)
+            self._accumulated = None
+        emit_warnings(self._advice.take())
+
+    def _accumulate_entries(self, params: Any, made: Layout, wanted: Layout) -> dict[str, Any]:
+        entries = self.evalImgs
+        entries = list(entries.ravel() if hasattr(entries, "ravel") else entries)
+        if len(entries) != made.size:
+            if not entries:
+                raise InputError("Please run evaluate() first")
+            if len(entries) != wanted.size:
+                raise InputError(
+                    f"evalImgs has {len(entries):,} entries, but the categories, area ranges and "
+                    f"images of _paramsEval make {made.size:,}; assign the two together"
+                )
+            made = wanted  # the client assigned evalImgs and params, but not _paramsEval
+        settings, threads = to_settings(params, "bbox"), resolve_threads(None)
+        with collector.paused():
+            return accumulate_entries(entries, made, wanted, settings, threads, self._advice)
+
+    def _summary(self, advice: Advice) -> tuple[Any, str] | None:
+        if self._accumulated and "eval" not in vars(self):
+            values = summary.values_from(self._accumulated[0], resolve_threads(None))
+        elif self.eval:
+            values = summary.values_in(self.eval)
+        else:
+            return None
+        return summary.summarize(self.params, values, advice)
+
+    def summarize(self) -> None:
+        """Prints the summary and keeps its numbers in `stats`."""
+        if (outcome := self._summary(self._advice)) is None:
+            raise InputError("Please run accumulate() first")
+        self.stats, text = outcome
+        print(text)
+        emit_warnings(self._advice.take())
+
+    def __str__(self) -> str:
+        outcome = self._summary(Advice())
+        return repr(self) if outcome is None else outcome[1]

@@ -1,0 +1,53 @@
+"""Ids as clients give them, and as `evalImgs` holds them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.read_objects import BadValue
+from detval._kernels.table import PLAIN_LIMIT
+from detval.errors import InputError, show
+from detval.ids import Ids
+
+# In dtMatches and gtMatches 0 means no match, so this stands for the id 0. int() of it is 0.
+ZERO_MARK = np.finfo(np.float64).tiny
+
+_INTEGERS = {int, np.int64, np.int32}
+
+
+def id_column(ids: Sequence[Any]) -> np.ndarray:
+    """int64 if the ids are ordinary integers, or else the objects themselves."""
+    if set(map(type, ids)) <= _INTEGERS:
+        try:
+            column = np.array(ids, np.int64)
+            if column.min(initial=0) > -PLAIN_LIMIT and column.max(initial=0) < PLAIN_LIMIT:
+                return column
+        except OverflowError:
+            pass
+    return np.fromiter(ids, object, len(ids))
+
+
+def to_ids(ids: Sequence[Any], name: str) -> Ids:
+    column = id_column(ids)
+    try:
+        return Ids.of(ids) if column.dtype == object else Ids(column)
+    except BadValue as problem:
+        raise InputError(f"each of {name} {problem}, but they are {show(ids)}") from None
+
+
+def with_missing_ids(ids: list[Any]) -> list[Any]:
+    """Numbers the annotations that have no id, after the largest."""
+    largest = max((id_ for id_ in ids if isinstance(id_, int)), default=0)
+    return [largest + row + 1 if id_ is None else id_ for row, id_ in enumerate(ids)]
+
+
+def marks_of(ids: Any) -> np.ndarray:
+    """What stands for each annotation in a match: its id, or its place if ids are not numbers."""
+    try:
+        marks = np.array(ids, np.float64)
+        if not np.isnan(marks.sum()):
+            return marks if marks.all() else np.where(marks == 0, ZERO_MARK, marks)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return np.arange(1.0, len(ids) + 1)

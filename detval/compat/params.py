@@ -1,0 +1,134 @@
+"""`Params`, and what they are in detval's terms."""
+
+import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detval.compat.identifiers import to_ids
+from detval.errors import InputError, show
+from detval.protocols import COCO, COCO_KEYPOINTS, COCO_SIGMAS, Protocol
+from detval.settings import IOU_TYPES, Settings, check_choice, make_settings
+
+
+class Params:
+    """The options of a `COCOeval`."""
+
+    def __init__(self, iouType: str = "segm") -> None:
+        check_choice("iouType", iouType, IOU_TYPES)
+        if iouType == "keypoints":
+            self.setKpParams()
+        else:
+            self.setDetParams()
+        self.iouType = iouType
+        self.useSegm = None
+
+    def setDetParams(self) -> None:
+        self._follow(COCO)
+
+    def setKpParams(self) -> None:
+        self._follow(COCO_KEYPOINTS)
+        self.kpt_oks_sigmas = np.array(COCO_SIGMAS)
+
+    def _follow(self, protocol: Protocol) -> None:
+        self.imgIds: list[Any] = []
+        self.catIds: list[Any] = []
+        self.iouThrs = np.linspace(*protocol.thresholds)
+        self.recThrs = np.linspace(0, 1, protocol.recall_points)
+        self.maxDets = list(protocol.caps)
+        self.areaRng = [
+            [int(low), high if high == 1e10 else int(high)] for _, low, high in protocol.area_ranges
+        ]
+        self.areaRngLbl = [name for name, _, _ in protocol.area_ranges]
+        self.useCats = 1
+
+
+class Layout(NamedTuple):
+    """The axes of `evalImgs` and of its entries."""
+
+    classes: list[Any]
+    ranges: list[tuple[float, ...]]
+    images: list[Any]
+    caps: list[int]
+    thresholds: list[float]
+
+    @classmethod
+    def of(cls, params: Any) -> "Layout":
+        return cls(
+            list(params.catIds) if params.useCats else [-1],
+            list(map(tuple, params.areaRng)),
+            list(params.imgIds),
+            list(params.maxDets),
+            np.ravel(params.iouThrs).tolist(),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.classes) * len(self.ranges) * len(self.images)
+
+
+def as_list(given: Any) -> list[Any]:
+    """Ids or names, of which one may come alone."""
+    if type(given) is list:
+        return given
+    if isinstance(given, int | str):
+        return [] if given == "" else [given]
+    given = given.tolist() if hasattr(given, "tolist") else given
+    return list(given) if hasattr(given, "__iter__") else [given]
+
+
+def put_in_order(params: Any) -> None:
+    """What `evaluate` does to its params."""
+    if params.useSegm is not None:
+        params.iouType = "segm" if params.useSegm == 1 else "bbox"
+    params.imgIds = _ascending(params.imgIds, "params.imgIds")
+    if params.useCats:
+        params.catIds = _ascending(params.catIds, "params.catIds")
+    params.maxDets = sorted(as_list(params.maxDets))
+
+
+def _ascending(given: Any, name: str) -> list[Any]:
+    ids = to_ids(as_list(given), name)
+    return ascending(set(ids.tolist())) if ids.names else list(ids.distinct()[0].keys)
+
+
+def ascending(ids: Any) -> list[Any]:
+    """Ids that are not all numbers sort as text."""
+    try:
+        return sorted(ids)
+    except TypeError:
+        return sorted(ids, key=str)
+
+
+def copy_params(params: Any) -> Any:
+    """A deep copy, without the cost of copying each id."""
+    lists = [ids for ids in (params.imgIds, params.catIds) if type(ids) is list]
+    return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
+
+
+def to_settings(params: Any, iou_type: str) -> Settings:
+    """The ids are left out. Area ranges are named by their place, since labels may repeat."""
+    ranges = {str(index or "all"): bounds for index, bounds in enumerate(params.areaRng)}
+    try:
+        settings = make_settings(
+            iou_type=iou_type,
+            iou_thresholds=params.iouThrs,
+            max_dets=as_list(params.maxDets),
+            area_ranges=ranges,
+            class_agnostic=not params.useCats,
+            sigmas=getattr(params, "kpt_oks_sigmas", None) if iou_type == "keypoints" else None,
+        )
+    except InputError as error:
+        raise InputError(f"COCOeval.params: {error}") from None
+    return replace(settings, recall_grid=recall_grid(params))
+
+
+def recall_grid(params: Any) -> tuple[float, ...]:
+    try:
+        grid = np.array(params.recThrs, np.float64, ndmin=1)
+        if grid.ndim == 1 and np.isfinite(grid).all():
+            return tuple(grid.tolist())
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"params.recThrs must be a list of numbers, not {show(params.recThrs)}")

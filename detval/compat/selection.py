@@ -1,0 +1,243 @@
+"""Two `COCO`s and the params -> a scene, in time that goes with the images being scored."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from detval import mask_columns
+from detval._kernels.table import HAS_BOX, HAS_MASK
+from detval.compat.advice import Advice, warn_of_repeated_ids
+from detval.compat.catalogue import Catalogue, catalogue_of_dicts, entry_for, scorable_columns
+from detval.compat.identifiers import id_column, to_ids
+from detval.compat.params import as_list
+from detval.compat.records import given_areas, indexed_records, with_plain_boxes
+from detval.compat.stored import StoredResults, StoredTruth
+from detval.data import Annotations, Detections, GroundTruth, Masks, Poses
+from detval.errors import InputError
+from detval.evaluation import resolve_threads
+from detval.ids import Ids
+from detval.inputs.joining import join
+from detval.inputs.loading import read_detections, read_ground_truth
+from detval.inputs.scope import keep_classes, keep_images, merge_classes
+from detval.scene import Scene
+from detval.settings import Settings
+
+Rows = TypeVar("Rows", bound=Annotations)
+
+_RENUMBERED = "the rows are counted over the images being scored"
+
+
+@dataclass(eq=False)
+class Input:
+    """One side's annotations on the images being scored."""
+
+    rows: Any  # GroundTruth or Detections
+    ids: np.ndarray | None  # None: 1, 2, 3, ...
+    records: list[Any] = field(default_factory=list)  # if they came as dicts
+
+    def id_column(self) -> np.ndarray:
+        return np.arange(1, len(self.rows) + 1) if self.ids is None else self.ids
+
+
+class Selection:
+    """`scene` has the params' images and categories, in their order."""
+
+    def __init__(
+        self,
+        coco_gt: Any,
+        coco_dt: Any,
+        params: Any,
+        settings: Settings,
+        advice: Advice,
+        *,
+        from_dicts: bool = False,
+        foreign_geometry: bool = False,
+    ) -> None:
+        if coco_gt is None or coco_dt is None:
+            raise InputError("set cocoGt and cocoDt before evaluating; COCO() stands for nothing")
+        self.params, self.settings, self.advice = params, settings, advice
+        self.threads, self.foreign_geometry = resolve_threads(None), foreign_geometry
+        self.image_keys = list(dict.fromkeys(as_list(params.imgIds)))
+        self.class_keys = list(dict.fromkeys(as_list(params.catIds)))
+        truth, found = (
+            None if from_dicts else scorable_columns(coco, kind, settings.iou_type)
+            for coco, kind in ((coco_gt, StoredTruth), (coco_dt, StoredResults))
+        )
+        catalogue = self._find_scope(coco_gt, truth)
+        advice.start(not self.has_all_images or len(self.class_ids) < len(self.listed_classes))
+        try:
+            self.truths = (
+                self._stored_truths(coco_gt._stored)
+                if catalogue is None
+                else self._truths_from_dicts(coco_gt, catalogue)
+            )
+            self.detections = (
+                self._stored_detections(found)
+                if found
+                else self._detections_from_dicts(coco_dt, catalogue)
+            )
+            self.whole = self._join()
+        except InputError as error:
+            if catalogue is None and found and self.has_all_images:
+                raise
+            raise InputError(f"{error} ({_RENUMBERED})") from None
+        self.by_class = self._arrange(self.whole)
+        self.scene = self.by_class if params.useCats else merge_classes(self.by_class, False)
+
+    def _find_scope(self, coco: Any, stored: StoredTruth | None) -> Catalogue | None:
+        """Finds the params' ids among the listed ones. Returns None if the columns will do."""
+        images = to_ids(self.image_keys, "params.imgIds")
+        classes = to_ids(self.class_keys, "params.catIds")
+        if stored and self._link(stored.catalogue, images, classes):
+            return None
+        catalogue = catalogue_of_dicts(coco)
+        if not self._link(catalogue.truth, images, classes):
+            # Ids that are asked for count as listed.
+            catalogue = Catalogue(
+                catalogue.image_ids + images.take(self.listed_images.find(images) < 0).tolist(),
+                catalogue.category_ids
+                + classes.take(self.listed_classes.find(classes) < 0).tolist(),
+            )
+            self._link(catalogue.truth, images, classes)
+        return catalogue
+
+    def _link(self, listed: GroundTruth, images: Ids, classes: Ids) -> bool:
+        self.listed_images, self.listed_classes = listed.images.ids, listed.categories.ids
+        image_places, class_places = (
+            self.listed_images.find(images),
+            self.listed_classes.find(classes),
+        )
+        if min(image_places.min(initial=0), class_places.min(initial=0)) < 0:
+            return False
+        self.image_ids = self.listed_images.take(image_places)
+        self.class_ids = self.listed_classes.take(class_places)
+        self.is_chosen = np.zeros(len(self.listed_images) + 1, bool)  # the last: unlisted images
+        self.is_chosen[image_places] = True
+        self.chosen = np.flatnonzero(self.is_chosen)
+        self.has_all_images = len(self.chosen) == len(self.listed_images)
+        return True
+
+    def _stored_truths(self, stored: StoredTruth) -> Input:
+        truth, ids = stored.columns(self.settings.iou_type), stored.annotation_ids
+        shadowed = stored.shadowed_rows
+        if self.has_all_images:
+            warn_of_repeated_ids(ids[shadowed].tolist(), "cocoGt", self.advice)
+            return Input(truth, ids)
+        rows = stored.rows_on(self.chosen)
+        warn_of_repeated_ids(ids[rows[np.isin(rows, shadowed)]].tolist(), "cocoGt", self.advice)
+        images = truth.images.take(self.chosen)
+        part = _take(truth, rows, areas=truth.areas[rows], images=images, listings=None)
+        return Input(part, ids[rows])
+
+    def _stored_detections(self, stored: StoredResults) -> Input:
+        found = stored.columns(self.settings.iou_type)
+        if self.settings.iou_type == "segm":
+            found = _with_rectangles(found)
+        return self._on_chosen_images(Input(found, None))
+
+    def _on_chosen_images(self, side: Input) -> Input:
+        found = side.rows
+        places = self.listed_images.find(found.image_ids, self.threads)
+        if places.min(initial=0) >= 0 and self.has_all_images:
+            return side
+        rows = np.flatnonzero(self.is_chosen[places])
+        if len(rows) == len(found):
+            return side
+        return Input(
+            _take(found, rows, scores=found.scores[rows]),
+            side.id_column()[rows],
+            [side.records[row] for row in rows.tolist()] if side.records else [],
+        )
+
+    def _records(
+        self, coco: Any, owner: str, catalogue: Catalogue | None, with_unlisted: bool
+    ) -> tuple[list[Any], np.ndarray]:
+        keys = self.listed_images.take(self.chosen).tolist()
+        known = set(self.listed_images.tolist()) if catalogue is None else catalogue.known_images
+        if others := [key for key in coco.imgToAnns if key not in known]:
+            places = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
+            wanted = self.is_chosen[places] | (with_unlisted & (places < 0))
+            keys += [others[index] for index in np.flatnonzero(wanted)]
+        records, ids = indexed_records(coco, owner, keys, self.params, self.advice)
+        return records, id_column(ids)
+
+    def _readable(self, records: list[Any]) -> list[Any]:
+        return with_plain_boxes(records) if self.foreign_geometry else records
+
+    def _truths_from_dicts(self, coco: Any, catalogue: Catalogue) -> Input:
+        dataset, index = coco.dataset, coco.imgs
+        if dataset and "annotations" not in dataset and not coco.imgToAnns:
+            raise InputError("cocoGt has no 'annotations'; ground truth needs a list of that name")
+        records, ids = self._records(coco, "cocoGt", catalogue, self.has_all_images)
+        keys = self.listed_images.take(self.chosen).tolist()
+        images = [{**index.get(key, {}), "id": key} for key in keys]
+        if len(dataset.get("images", ())) > len(index):  # two images may share an id
+            wanted = set(keys)
+            images += [image for image in dataset["images"] if image.get("id") in wanted]
+        categories = list(dataset.get("categories", ()))
+        categories += map(entry_for, catalogue.category_ids[len(categories) :])
+        lists = {"images": images, "categories": categories, "annotations": self._readable(records)}
+        truth = read_ground_truth(lists, self.settings.iou_type, self.threads, self.advice)
+        return Input(replace(truth, source="cocoGt", list_name="scored annotations"), ids, records)
+
+    def _detections_from_dicts(self, coco: Any, catalogue: Catalogue | None) -> Input:
+        records, ids = self._records(coco, "cocoDt", catalogue, False)
+        found = read_detections(
+            self._readable(records), self.settings.iou_type, self.threads, self.advice
+        )
+        found = replace(found, source="cocoDt", list_name="scored annotations")
+        return self._on_chosen_images(Input(found, ids, records))
+
+    def _join(self) -> Scene:
+        found = self.detections
+        scene = join(self.truths.rows, found.rows, self.settings, self.threads, self.advice)
+        if self.foreign_geometry:
+            self.advice.forget("box format", "implausible area")
+        if not found.records:
+            return scene
+        areas, side = given_areas(found.records), scene.detections
+        usable = (areas >= 0) & ~(found.rows.boxes[:, 2:] < 0).any(axis=1)
+        return replace(scene, detections=replace(side, areas=np.where(usable, areas, side.areas)))
+
+    def _arrange(self, scene: Scene) -> Scene:
+        for keep, listed, wanted in (
+            (keep_images, scene.images.ids, self.image_ids),
+            (keep_classes, scene.categories.ids, self.class_ids),
+        ):
+            places = listed.find(wanted)
+            if not np.array_equal(places, np.arange(len(listed))):
+                scene = keep(scene, places)
+        return scene
+
+
+def _take(whole: Rows, rows: np.ndarray, **others: Any) -> Rows:
+    masks, poses = whole.masks, whole.poses
+    return replace(
+        whole,
+        list_name="scored annotations",
+        image_ids=whole.image_ids.take(rows),
+        category_ids=whole.category_ids.take(rows),
+        boxes=whole.boxes[rows],
+        flags=whole.flags[rows],
+        masks=masks and _pick(masks, rows),
+        poses=poses and Poses(poses.points, poses.spans[rows]),
+        ids=None if whole.ids is None else whole.ids.take(rows),
+        **others,
+    )
+
+
+def _pick(masks: Masks, rows: np.ndarray) -> Masks:
+    return Masks(masks.kinds[rows], masks.sizes[rows], masks.spans[rows], masks.payload)
+
+
+def _with_rectangles(found: Detections) -> Detections:
+    """A result that has only a box is scored as the mask of that box."""
+    bare = np.flatnonzero(found.flags & (HAS_BOX | HAS_MASK) == HAS_BOX)
+    if not len(bare):
+        return found
+    rectangles = mask_columns.from_boxes(found.boxes[bare], np.zeros((len(bare), 2)))
+    rows = np.arange(len(found))
+    rows[bare] = len(found) + np.arange(len(bare))
+    both = mask_columns.concatenate([found.masks or mask_columns.absent(len(found)), rectangles])
+    return replace(found, masks=_pick(both, rows))

@@ -1,0 +1,404 @@
+"""What the drop-in promises beyond equal return values."""
+
+import copy
+import inspect
+import json
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from compat_support import ORIGINAL, finish, indexed, on_both, piece_by_piece, quietly, score
+from oracles import assert_same, refusal
+from scenes import detector_scene
+
+import detval
+from detval import InputError, InputWarning, compat
+from detval.compat import COCO, COCOeval
+from detval.compat.catalogue import DICTS
+
+pytestmark = pytest.mark.filterwarnings("error::detval.InputWarning")
+
+
+@pytest.fixture(params=["columns", "dicts", "entries", "steps"])
+def stats(request, write):
+    """The summary of two documents, by each of the drop-in's routes."""
+
+    def summarize(truth, found, iou_type="bbox", **params):
+        coco = COCO(write("gt.json", truth))
+        run = COCOeval(coco, coco.loadRes(write("dt.json", found)), iou_type)
+        vars(run.params).update(params)
+        if request.param == "dicts":
+            assert run.cocoGt.anns is not run.cocoDt.anns
+        piece_by_piece(run) if request.param == "steps" else run.evaluate()
+        if request.param == "entries":
+            run.evalImgs = pickle.loads(pickle.dumps(run.evalImgs))
+        return finish(run)["stats"]
+
+    return summarize
+
+
+def native(truth, found, **options):
+    return np.nan_to_num(quietly(lambda: detval.evaluate(truth, found, **options).stats), nan=-1)
+
+
+@pytest.mark.parametrize("name", ["COCO", "COCOeval", "Params"])
+def test_signatures_match(name):
+    def shape(function):
+        return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
+
+    for method, original in inspect.getmembers(getattr(ORIGINAL, name), inspect.isfunction):
+        assert shape(getattr(getattr(compat, name), method)) == shape(original), method
+
+
+@pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
+def test_fresh_objects_and_loaded_dicts_match(write, iou_type):
+    def client(api, path, found):
+        truth, run = api.COCO(path), api.COCOeval(iouType=iou_type)
+        found[0]["note"] = "kept"
+        return (
+            [
+                getattr(coco, name)
+                for coco in (api.COCO(), truth, truth.loadRes(found))
+                for name in DICTS
+            ],
+            [run.evalImgs, run.eval, run.ious, run.stats, run._gts, run._paramsEval],
+            vars(run.params),
+            str(run.params.areaRng),
+        )
+
+    truth, found = detector_scene(0, iou_type)
+    on_both(client, str(write("gt.json", truth | {"info": {"year": 2017}})), found)
+
+
+def test_ordinary_use_builds_nothing_and_outlives_the_files(write, capsys):
+    truth, found = detector_scene(0, "segm")
+    boxes = [r | {"bbox": compat.mask.toBbox(r["segmentation"]).tolist()} for r in found]
+    paths = write("gt.json", truth), write("dt.json", boxes)
+    coco = COCO(paths[0])
+    results = coco.loadRes(paths[1])
+    paths[0].unlink()
+    paths[1].write_text("[]")
+    coco, results = pickle.loads(pickle.dumps(copy.deepcopy((coco, results))))
+    for iou_type in ("bbox", "segm"):
+        run = COCOeval(coco, results, iou_type)
+        run.params.imgIds, run.params.catIds = coco.getImgIds(), coco.getCatIds()
+        run.evaluate()
+        run.accumulate()
+        run.summarize()
+        assert_same(run.stats, native(truth, boxes, iou_type=iou_type))
+        assert capsys.readouterr().out == f"{run}\n"
+        assert (run._run.matches.scene.truths.masks is None) == (iou_type == "bbox")
+        assert not vars(run).keys() & {"evalImgs", "ious", "eval", "_gts"}
+    assert not (vars(coco) | vars(results)).keys() & set(DICTS)
+    assert coco.dataset == truth
+    assert len(results.anns) == len(found)
+
+
+def test_inputs_are_left_alone():
+    truth, found = detector_scene(0, "segm")
+    before = repr((truth, found))
+    coco = indexed(compat, truth)
+    piece_by_piece(COCOeval(coco, coco.loadRes(found)))
+    assert repr((truth, found)) == before
+
+
+def test_edits_to_eval_and_ious_count():
+    def client(api, truth, found):
+        coco = indexed(api, truth)
+        run = api.COCOeval(coco, coco.loadRes(found), "bbox")
+        score(run)
+        run.eval["precision"][:, :, 0] = -1
+        run.summarize()
+        run.ious[10, 1][:] = 0.6
+        return run.stats, run.evaluateImg(10, 1, [0, 1e10], 100)
+
+    on_both(client, *detector_scene())
+
+
+@pytest.mark.parametrize("with_masks", [0, 5])
+def test_results_with_only_a_box_are_rectangles(stats, with_masks):
+    def client(api, truth, found):
+        coco = indexed(api, truth)
+        return score(api.COCOeval(coco, coco.loadRes(found), "segm"))["stats"]
+
+    (truth, masks), (_, found) = detector_scene(0, "segm"), detector_scene(0)
+    for record, masked in zip(found[:with_masks], masks, strict=False):
+        record.update(masked)
+    assert_same(stats(truth, found, "segm"), on_both(client, truth, found))
+
+
+def test_ids_that_are_text_sort_as_text(write):
+    def client(api, path, found):
+        truth = api.COCO(path)
+        run = api.COCOeval(truth, truth.loadRes(found), "bbox")
+        return score(run), run.params.imgIds, run.evalImgs
+
+    truth, found = detector_scene(images=11)
+    for record in truth["images"]:
+        record["id"] = str(record["id"])
+    for record in truth["annotations"] + found:
+        record.update(image_id=str(record["image_id"]), score=0.5)
+    assert on_both(client, str(write("gt.json", truth)), found)[1][:3] == ["10", "100", "110"]
+
+
+def test_untidy_files_score_as_clean_ones(stats):
+    truth, found = detector_scene()
+    expected = native(truth, found)
+    for record in truth["annotations"]:
+        del record["id"], record["area"]
+        record.update(iscrowd=str(record["iscrowd"]), image_id=str(record["image_id"]))
+    for record in found:
+        record.update({key: str(record[key]) for key in ("score", "image_id", "category_id")})
+        record["bbox"] = list(map(str, record["bbox"]))
+    assert_same(stats(truth, found), expected)
+
+
+def test_results_with_their_own_numbering_are_joined_by_name(stats):
+    truth, found = detector_scene()
+    results = {
+        "images": [image | {"id": image["id"] + 10} for image in truth["images"]],
+        "categories": [category | {"id": category["id"] - 1} for category in truth["categories"]],
+        "annotations": [
+            r | {"image_id": r["image_id"] + 10, "category_id": r["category_id"] - 1} for r in found
+        ],
+    }
+    assert_same(stats(truth, results), native(truth, found))
+
+
+@pytest.mark.parametrize(
+    ("renumber", "words"), [(lambda id_: id_ - 1, "id 0"), (lambda id_: id_ % 7 + 1, "repeats")]
+)
+def test_annotation_ids_change_no_number(stats, renumber, words):
+    truth, found = detector_scene()
+    expected = native(truth, found)
+    for record in truth["annotations"]:
+        record["id"] = renumber(record["id"])
+    with pytest.warns(InputWarning, match=words) as issued:
+        assert_same(stats(truth, found), expected)
+    assert len(issued) == 1
+
+
+def test_id_zero_is_right_in_entries_that_pycocotools_made():
+    truth, found = detector_scene()
+    expected = native(truth, found)
+    for record in truth["annotations"]:
+        record["id"] -= 1
+    coco = quietly(indexed, ORIGINAL, truth)
+    theirs = ORIGINAL.COCOeval(coco, quietly(coco.loadRes, found), "bbox")
+    assert quietly(score, theirs)["stats"][0] < expected[0]
+    run = COCOeval(coco, iouType="bbox")
+    run.evalImgs = theirs.evalImgs
+    with pytest.warns(InputWarning, match="id 0"):
+        assert_same(finish(run)["stats"], expected)
+
+
+@pytest.mark.parametrize(
+    ("params", "options", "words"),
+    [
+        ({"maxDets": [1, 10, 300]}, {"max_dets": 300}, "no 100"),
+        ({"iouThrs": [0.5, 0.75 + 1e-9]}, {"iou_thresholds": [0.5, 0.75 + 1e-9]}, "exactly"),
+    ],
+)
+def test_numbers_that_pycocotools_withholds(stats, params, options, words):
+    truth, found = detector_scene()
+    with pytest.warns(InputWarning, match=words):
+        assert_same(stats(truth, found, **params), native(truth, found, **options))
+
+
+def test_keypoints_across_classes(stats):
+    truth, found = detector_scene(0, "keypoints")
+    expected = native(truth, found, iou_type="keypoints", class_agnostic=True)
+    with pytest.warns(InputWarning, match="useCats"):
+        assert_same(stats(truth, found, "keypoints", useCats=0), expected)
+
+
+def test_a_negative_box_is_a_false_alarm(stats):
+    truth, found = detector_scene()
+    found[0].update(bbox=[50, 50, -20, 20], score=1.0)
+    with pytest.warns(InputWarning, match="negative"):
+        assert_same(stats(truth, found), native(truth, found))
+
+
+def test_params_narrowed_after_evaluating():
+    truth, found = detector_scene()
+    coco = indexed(compat, truth)
+    run = COCOeval(coco, coco.loadRes(found), "bbox")
+    run.evaluate()
+    run.params.catIds, run.params.imgIds = [3], [20, 50]
+    with pytest.warns(InputWarning, match="changed after evaluate"):
+        outcome = finish(run)
+    assert_same(outcome["stats"], native(truth, found, category_ids=[3], image_ids=[20, 50]))
+
+
+def test_diagnoses_warn(stats):
+    truth, found = detector_scene()
+    shifted = [record | {"category_id": record["category_id"] - 1} for record in found]
+    with pytest.warns(InputWarning, match="renumbered"):
+        assert stats(truth, shifted)[0] < 0.1
+    for record in found:
+        x, y, width, height = record["bbox"]
+        record["bbox"] = [x, y, x + width, y + height]
+    with pytest.warns(InputWarning, match="xyxy"):
+        assert stats(truth, found)[0] < 0.1
+
+
+def test_batches_warn_once_and_point_at_the_caller():
+    truth, found = detector_scene()
+    coco = indexed(compat, truth)
+    found += [record | {"bbox": [9, 9, -5, 5]} for record in found]
+    run = COCOeval(coco, coco.loadRes(found), "bbox")
+    with warnings.catch_warnings(record=True) as issued:
+        warnings.simplefilter("always")
+        for batch in ([10], [20], [30], []):
+            run.params.imgIds = batch
+            run.evaluate()
+    assert [warning.filename for warning in issued] == [__file__]
+    assert (finish(run)["stats"] == -1).all()
+
+
+def test_a_stale_index_is_pointed_out():
+    truth, found = detector_scene()
+    coco = indexed(compat, truth)
+    truth["annotations"].pop()
+    with pytest.warns(InputWarning, match="createIndex"):
+        COCOeval(coco, coco.loadRes(found), "bbox").evaluate()
+
+
+def test_overlaps_may_be_plain_lists():
+    truth, found = detector_scene()
+    coco = indexed(compat, truth)
+    run = COCOeval(coco, coco.loadRes(found), "bbox")
+    overlaps = run.computeIoU
+    run.computeIoU = lambda *key: [list(row) for row in overlaps(*key)]
+    assert_same(score(run)["stats"], native(truth, found))
+    run.computeIoU = lambda *key: np.full_like(overlaps(*key), np.nan)
+    with pytest.warns(InputWarning, match="NaN"):
+        assert score(run)["stats"][0] == 0
+    run.computeIoU = lambda *key: [[1.0] * 9]
+    with refusal("overlaps", "columns"):
+        run.evaluate()
+
+
+def test_bad_files_are_reported_at_once(write, tmp_path):
+    truth, found = detector_scene()
+    with pytest.raises(FileNotFoundError):
+        COCO(tmp_path / "absent.json")
+    with refusal("cut.json", "truncated"):
+        COCO(write("cut.json", json.dumps(truth).encode()[:-9]))
+    with refusal("loadRes"):
+        COCO(write("dt.json", found))
+    coco = COCO(write("gt.json", truth))
+    with pytest.raises(AssertionError, match="image_id 7"):
+        coco.loadRes([found[0] | {"image_id": 7}])
+    with refusal("bbox", "finite"):
+        coco.loadRes(write("dt.json", [found[0] | {"bbox": [np.nan] * 4}]))
+    with refusal("caption"):
+        coco.loadRes([{"image_id": 10, "caption": "a cat"}])
+    truth["images"][1]["id"] = 10
+    with pytest.warns(InputWarning, match="own id"):
+        coco = COCO(write("gt.json", truth))
+    with refusal("own id"):
+        COCOeval(coco, COCO(), "bbox").evaluate()
+
+
+def test_files_that_cannot_be_scored_still_load(write, capsys):
+    truth, found = detector_scene()
+    captions = {
+        "images": truth["images"],
+        "annotations": [{"id": 4, "image_id": 10, "caption": "a"}],
+    }
+    coco = COCO(write("captions.json", captions | {"info": {"year": 2017}}))
+    coco.showAnns(coco.loadAnns(coco.getAnnIds(10)))
+    coco.info()
+    assert capsys.readouterr().out == "a\nyear: 2017\n"
+    del truth["annotations"]
+    coco = COCO(write("test-dev.json", truth))
+    with refusal("annotations"):
+        COCOeval(coco, coco.loadRes(found), "bbox").evaluate()
+
+
+def test_calls_out_of_order_are_explained():
+    run = COCOeval(indexed(compat, detector_scene()[0]), iouType="bbox")
+    for call, words in (
+        (run.evaluate, "cocoDt"),
+        (run.accumulate, "evaluate"),
+        (run.summarize, "accumulate"),
+    ):
+        with refusal(words):
+            call()
+    run.evalImgs = [None] * 5
+    with refusal("5 entries"):
+        run.accumulate()
+    run.evalImgs = [{"dtScores": [1.0]}] * 96
+    with refusal("dtMatches"):
+        run.accumulate()
+    with pytest.raises(InputError, match="iouType"):
+        COCOeval(iouType="boxes")
+
+
+def test_a_name_is_not_searched_as_a_substring():
+    categories = [{"id": 1, "name": "dog"}, {"id": 2, "name": "hot dog"}]
+    assert indexed(compat, {"categories": categories}).getCatIds("hot dog") == [2]
+
+
+def test_annotations_are_drawn():
+    pytest.importorskip("matplotlib").use("Agg")
+    from matplotlib import pyplot
+
+    def client(api, truth):
+        figure, axes = pyplot.subplots()
+        coco = indexed(api, truth)
+        returned = coco.showAnns(truth["annotations"][-3:], draw_bbox=True), coco.showAnns([])
+        pyplot.close(figure)
+        corners = [path.vertices for path in axes.collections[0].get_paths()]
+        lines = [line.get_xydata() for line in axes.lines]
+        return (
+            returned,
+            corners,
+            lines,
+            [image.get_array().data[..., 3] > 0 for image in axes.images],
+        )
+
+    assert on_both(client, detector_scene(0, "segm")[0])[3][0].any()
+    poses = detector_scene(0, "keypoints")[0]
+    for category in poses["categories"]:
+        category["skeleton"] = [[1, 2], [2, 3], [5, 17]]
+    assert len(on_both(client, poses)[2]) > 6
+
+
+def run_python(code):
+    outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stderr
+    return outcome.stdout
+
+
+def test_install_needs_no_pycocotools():
+    code = """
+import sys
+from importlib import metadata, util
+from detval import compat
+sys.path[:] = [path for path in sys.path if "site-packages" not in path]
+assert util.find_spec("pycocotools") is None
+compat.install()
+compat.install()
+import pycocotools.mask
+from pycocotools.cocoeval import COCOeval, Params, maskUtils
+from pycocotools.coco import COCO
+assert (COCO, COCOeval, Params) == (compat.COCO, compat.COCOeval, compat.Params)
+assert maskUtils is pycocotools.mask is compat.mask and util.find_spec("pycocotools")
+print(metadata.version("pycocotools"), pycocotools.__version__)
+compat.uninstall()
+assert util.find_spec("pycocotools") is None
+assert not list(metadata.distributions(name="pycocotools"))
+"""
+    assert run_python(code).split() == ["2.0.11"] * 2
+
+
+def test_install_after_pycocotools_is_refused():
+    with pytest.raises(RuntimeError, match="already imported"):
+        compat.install()
+    compat.uninstall()
+    assert sys.modules["pycocotools.coco"].COCO is ORIGINAL.COCO
