@@ -1,12 +1,10 @@
 """Evaluation batch by batch."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cached_property, partial
 from typing import Any
-
-from numpy.typing import ArrayLike
 
 from detval.box_formats import parse_box_format
 from detval.errors import Findings, InputError, emit_warnings, show
@@ -14,7 +12,7 @@ from detval.evaluation import read_and_score, resolve_threads
 from detval.ids import Ids
 from detval.inputs.loading import read_ground_truth
 from detval.result import Result
-from detval.settings import LabelMap, check_threads, make_settings
+from detval.settings import check_threads, make_settings
 from detval.training import distributed
 from detval.training.batches import Batch
 from detval.training.collection import Collection
@@ -39,41 +37,16 @@ class Evaluator:
         ground_truth: Any = None,
         *,
         box_format: str,
-        iou_type: str = "bbox",
-        protocol: str = "coco",
-        iou_thresholds: ArrayLike | None = None,
-        max_dets: float | Sequence[int] | None = None,
-        area_ranges: Mapping[str, Sequence[float]] | None = None,
-        image_ids: Iterable[Any] | None = None,
-        category_ids: Iterable[Any] | None = None,
-        class_agnostic: bool = False,
-        label_map: LabelMap | None = None,
-        sigmas: ArrayLike | None = None,
-        use_ignore: bool = False,
-        inclusive_pixels: bool = False,
         threads: int | None = None,
+        **options: Any,
     ) -> None:
-        self._settings = make_settings(
-            box_format=parse_box_format(box_format),
-            iou_type=iou_type,
-            protocol=protocol,
-            iou_thresholds=iou_thresholds,
-            max_dets=max_dets,
-            area_ranges=area_ranges,
-            image_ids=image_ids,
-            category_ids=category_ids,
-            class_agnostic=class_agnostic,
-            label_map=label_map,
-            sigmas=sigmas,
-            use_ignore=use_ignore,
-            inclusive_pixels=inclusive_pixels,
-        )
+        self._settings = make_settings(box_format=parse_box_format(box_format), **options)
         self._threads = check_threads(threads)
         self._collection = Collection()
         self._truth = None
         self._loading = Findings(trusting=True)
         if ground_truth is not None:
-            threads = resolve_threads(threads)
+            threads, iou_type = resolve_threads(threads), self._settings.iou_type
             self._truth = read_ground_truth(ground_truth, iou_type, threads, self._loading)
             # A broken file should stop the run now, not after its first epoch.
             read_and_score(self._truth, [], self._settings, threads, Findings(trusting=True))

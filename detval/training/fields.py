@@ -48,6 +48,7 @@ class Records:
             self.dicts = [self._to_dict(index, item) for index, item in enumerate(self.dicts)]
         self.keys: set[str] = set().union(*self.dicts)
         self.counts: list[Any] = [None] * len(self.dicts)  # set by the first column, the labels
+        self._torch_types = torch_types()
         self.odd_box_types: set[Any] = set()  # other than float32 and float64
         self.lacking: dict[str, list[int]] = {}  # the images with rows that lack a field
 
@@ -60,7 +61,7 @@ class Records:
         return dict(item)
 
     def column(self, field: Field) -> np.ndarray:
-        return stack(self.dicts, field, self.counts, torch_types(), self._conform)
+        return stack(self.dicts, field, self.counts, self._torch_types, self._conform)
 
     def read(self, index: int, key: str, convert: Callable[[Any], Value]) -> Value:
         """`convert` of one value, with its complaint turned into an error that names the place."""

@@ -75,10 +75,12 @@ def _image_ids(found: Records, wanted: Records | None) -> list[Id] | None:
 
 def _own_ids(records: Records) -> list[Any]:
     ids = [record.get("image_id") for record in records.dicts]
-    for index, value in enumerate(ids):
-        if type(value) is not int and value is not None:
-            ids[index] = records.read(index, "image_id", to_image_id)
-    return ids
+    if set(map(type, ids)) == {int}:
+        return ids
+    return [
+        None if value is None else records.read(index, "image_id", to_image_id)
+        for index, value in enumerate(ids)
+    ]
 
 
 def _places(ids: list[Id] | None, count: int, truth: GroundTruth) -> np.ndarray:

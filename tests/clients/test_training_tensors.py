@@ -178,6 +178,9 @@ def test_where_torchmetrics_is_wrong():
     assert ours == pytest.approx(once, abs=1e-6) != real
     assert maps(predictions, targets, max_detection_thresholds=[1, 10, 300]) == [ours, -1]
 
+    nothing = changed(predictions, **dict.fromkeys(["masks", "scores", "labels"], lambda x: x[:0]))
+    assert maps(nothing, targets, iou_type="segm") == [0, -1]
+
     once = maps(predictions, targets, iou_type="segm")[1]
     background = {key: value[:0] for key, value in targets[0].items() if key != "image_id"}
     alarms = predictions[0] | {"image_id": 1}
