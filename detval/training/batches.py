@@ -1,5 +1,6 @@
 """What is kept of the images: arrays that are never changed, so they can be shared."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval import mask_columns
+from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
 from detval.data import Masks
 from detval.ids import Id
@@ -102,7 +104,7 @@ class Contents:
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
-    """At least one batch, all read in one way."""
+    """At least one batch, all read in one way. The values come out as float64."""
     ids, predictions, targets, sizes, listings = zip(*batches, strict=True)
     return Batch(
         None if ids[0] is None else list(chain.from_iterable(ids)),
@@ -117,15 +119,20 @@ def _concatenate_rows(pieces: Sequence[Rows]) -> Rows:
     counts, labels, boxes, values, flags, points, masks, types, boxed = zip(*pieces, strict=True)
     return Rows(
         list(chain.from_iterable(counts)),
-        np.concatenate(labels),
-        np.concatenate(boxes),
-        np.concatenate(values),
+        _join(labels, np.int64),
+        _join(boxes, np.result_type(*{piece.dtype for piece in boxes})),
+        _join(values, np.float64),
         None if flags[0] is None else np.concatenate(flags),
         None if points[0] is None else np.concatenate(points),
         join_masks(masks, list(map(len, labels))),
         tuple(set().union(*types)),
         all(boxed),
     )
+
+
+def _join(pieces: Sequence[np.ndarray], dtype: Any) -> np.ndarray:
+    shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
+    return np.concatenate(pieces, out=allocate(math.prod(shape), dtype).reshape(shape))
 
 
 def join_masks(pieces: Sequence[Masks | None], counts: Sequence[int]) -> Masks | None:

@@ -47,8 +47,8 @@ def to_categories(classes: Iterable[Id]) -> Categories:
 
 
 def to_detections(rows: Rows, ids: Ids) -> Detections:
-    columns, scores = _common_columns(rows, ids), np.asarray(rows.values, np.float64)
-    return _Predictions(source="predictions", boxes=rows.boxes, scores=scores, **columns)
+    columns = _common_columns(rows, ids)
+    return _Predictions(source="predictions", boxes=rows.boxes, scores=rows.values, **columns)
 
 
 def to_ground_truth(
@@ -71,7 +71,7 @@ def to_ground_truth(
     truth = _Targets(
         source="targets",
         boxes=boxes,
-        areas=np.asarray(rows.values, np.float64),
+        areas=rows.values,
         images=images,
         categories=categories,
         listings=listings,

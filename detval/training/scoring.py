@@ -26,7 +26,7 @@ def score(
     threads: int | None,
     findings: Findings,
 ) -> Result:
-    """`batch` holds each image once. `findings` is trusting."""
+    """`batch` comes from `Collection.distinct_images`. `findings` is trusting."""
     found, box_format = to_detections(batch.predictions, ids), str(settings.box_format)
     if not len(ids):
         findings.warn("no images", "no images were given to update(), so AP is undefined")
