@@ -6,7 +6,8 @@ A call on one small mask takes about a microsecond, so the scratch space is reus
 
 cimport cython
 from cpython.buffer cimport (
-    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
+    PyBUF_F_CONTIGUOUS, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release,
+    PyObject_GetBuffer,
 )
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
@@ -14,6 +15,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from .buffer cimport Buffer, room
 from .mask_layout cimport MAX_SIDE, POLYGONS, RUNS, TEXT
 from .read_objects cimport read_box, read_mask
+from .rle_bitmap cimport find_runs
 from .rle_codec cimport encode_text
 from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Runs, area, bounding_box, intersect, runs_in, unite
@@ -213,6 +215,26 @@ def bounding_boxes(given, name):
         bounding_box(batch.runs_of(row), batch.sizes[row, 0], boxes + 4 * row)
     batch.finish()
     return result
+
+
+def encode_column_major(pixels):
+    """The strings of an [H, W] or [H, W, N] array of bytes in Fortran order, of a valid size."""
+    cdef Batch batch = open_batch(0)
+    cdef Py_buffer view
+    cdef Py_ssize_t index, size
+    texts = []
+    PyObject_GetBuffer(pixels, &view, PyBUF_F_CONTIGUOUS)
+    try:
+        size = view.shape[0] * view.shape[1]
+        for index in range(view.len // size):
+            batch.merged.size = 0
+            with nogil:
+                find_runs(<uint8_t*>view.buf + index * size, size, batch.merged)
+            texts.append(encode_text(runs_in(batch.merged), <uint32_t>size, batch.scratch))
+    finally:
+        PyBuffer_Release(&view)
+    batch.finish()
+    return texts
 
 
 def bitmaps(given, name):

@@ -96,7 +96,7 @@ cpdef object to_id(value):
     """The plain int or str that an id stands for."""
     if isinstance(value, str):
         return str.__str__(value)
-    if value is None or isinstance(value, BOOLEANS):
+    if value is None or isinstance(value, BOOLEANS) or isinstance(value, (list, tuple, dict)):
         raise BadValue("must be an integer or a string")
     try:
         return int(operator.index(value))
@@ -184,12 +184,14 @@ cdef int read_polygons(Table table, list parts, Record* record) except -1:
 cdef int read_rle(Table table, rle, Record* record) except -1:
     cdef double height, width, run
     cdef uint32_t stored
-    if "counts" not in rle or "size" not in rle:
-        raise BadValue("must have 'size' and 'counts'")
-    size, counts = to_list(rle["size"]), rle["counts"]
+    try:
+        sides, counts = rle["size"], rle["counts"]
+    except KeyError:
+        raise BadValue("must have 'size' and 'counts'") from None
+    cdef list size = to_list(sides)
     if len(size) != 2:
         raise BadValue("must have a size of [height, width]")
-    height, width = [to_number(side) for side in size]
+    height, width = to_number(size[0]), to_number(item_at(size, 1))
     if not is_mask_size(height, width, MAX_SIDE):
         raise BadValue(
             f"must have whole sides from 1 to the limit of {MAX_SIDE:,}, and under 2**32 pixels"

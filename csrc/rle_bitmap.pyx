@@ -62,25 +62,20 @@ cdef inline uint64_t gather_top_bits(uint64_t bits) noexcept nogil:
     return (bits * 0x0002040810204081ULL) >> 56
 
 
-def encode_column_major(const uint8_t[::1] pixels):
-    """The string of one mask, given as its columns end to end."""
-    cdef Buffer ends = Buffer()
-    cdef Py_ssize_t size = pixels.shape[0], start = 1, length
+cdef int find_runs(const uint8_t* pixels, Py_ssize_t size, Buffer ends) except -1 nogil:
+    cdef Py_ssize_t start = 1, length
     cdef uint32_t* changes
-    with nogil:
-        if pixels[0]:
-            (<uint32_t*>append(ends, sizeof(uint32_t)))[0] = 0
-        while start < size:
-            length = min(size - start, 4096)  # bounds the room that a mostly empty mask asks for
-            changes = <uint32_t*>room(ends, length * sizeof(uint32_t))
-            changes = list_changes(
-                &pixels[start - 1], &pixels[start], length, <uint32_t>start, changes
-            )
-            ends.size = <char*>changes - ends.data
-            start += length
-        if pixels[size - 1]:
-            (<uint32_t*>append(ends, sizeof(uint32_t)))[0] = <uint32_t>size
-    return encode_text(runs_in(ends), <uint32_t>size, Buffer())
+    if pixels[0]:
+        (<uint32_t*>append(ends, sizeof(uint32_t)))[0] = 0
+    while start < size:
+        length = min(size - start, 4096)  # bounds the room that a mostly empty mask asks for
+        changes = <uint32_t*>room(ends, length * sizeof(uint32_t))
+        changes = list_changes(&pixels[start - 1], &pixels[start], length, <uint32_t>start, changes)
+        ends.size = <char*>changes - ends.data
+        start += length
+    if pixels[size - 1]:
+        (<uint32_t*>append(ends, sizeof(uint32_t)))[0] = <uint32_t>size
+    return 0
 
 
 def encode_row_major(const uint8_t[:, :] pixels, Py_ssize_t count):

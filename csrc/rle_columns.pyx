@@ -6,7 +6,7 @@ from libc.string cimport memset
 from .buffer cimport append_copy, room
 from .mask_layout cimport MAX_VERTEX, MaskKind, to_fine_grid
 from .rle_codec cimport FINE, decode_lengths, decode_text, encode_text
-from .rle_runs cimport Run, Runs, area, bounding_box, hull, intersect, runs_in, unite
+from .rle_runs cimport Run, Runs, area, bounding_box, hull, runs_in
 
 import numpy as np
 
@@ -87,13 +87,6 @@ cdef class MaskDecoder:
             texts.append(encode_text(runs_in(self.mask), pixel_count(self, rows[index]), scratch))
         return texts
 
-    def first_of_another_size(self):
-        """The first row whose size is not that of row 0, or None."""
-        cdef Py_ssize_t row
-        for row in range(self.sizes.shape[0]):
-            if self.sizes[row, 0] != self.sizes[0, 0] or self.sizes[row, 1] != self.sizes[0, 1]:
-                return row
-
     def paint(self, uint8_t[:, ::1] bitmaps):
         """Sets each mask's pixels in its row of zeros, which holds its columns end to end."""
         cdef Py_ssize_t row, index
@@ -106,19 +99,6 @@ cdef class MaskDecoder:
                 for index in range(mask.end - mask.first):
                     run = mask.first[index]
                     memset(&bitmaps[row, 0] + run.start, 1, run.stop - run.start)
-
-    def merged_text(self, bint keep_only_shared):
-        """The union or intersection of all rows, of which there must be at least one."""
-        cdef Buffer merged = Buffer(), scratch = Buffer()
-        cdef Py_ssize_t row
-        with nogil:
-            for row in range(self.kinds.shape[0]):
-                self.decode(row)
-                if keep_only_shared and row:
-                    intersect(merged, runs_in(self.mask), scratch)
-                else:
-                    unite(merged, runs_in(self.mask), scratch)
-        return encode_text(runs_in(merged), pixel_count(self, 0), scratch)
 
 
 def gather(const uint8_t[::1] payload, const int64_t[:, :] spans):

@@ -37,9 +37,12 @@ def encode(bitmap: ArrayLike) -> Any:
             "threshold it first, as in `bitmap > 0.5`"
         )
     height, width = mask_calls.to_size(*pixels.shape[:2])
+    if pixels.itemsize == 1 and pixels.flags.f_contiguous:
+        texts = mask_calls.encode_column_major(pixels)
+    else:
+        texts = mask_columns.encode_bitmaps(np.atleast_3d(pixels).transpose(2, 0, 1))
     if pixels.ndim == 2:
-        return {"size": [height, width], "counts": mask_columns.encode_bitmap(pixels)}
-    texts = mask_columns.encode_bitmaps(pixels.transpose(2, 0, 1))
+        return {"size": [height, width], "counts": texts[0]}
     return [{"size": [height, width], "counts": text} for text in texts]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detval import parallel
-from detval._kernels import rle_bitmap, rle_codec, rle_columns
+from detval._kernels import mask_calls, rle_bitmap, rle_codec, rle_columns
 from detval._kernels.rle_columns import MaskDecoder
 from detval._kernels.table import spans_of
 from detval.data import Masks
@@ -71,7 +71,7 @@ def encode_bitmaps(bitmaps: np.ndarray) -> list[bytes]:
     interleaved = bitmaps.transpose(1, 2, 0)
     if count > 1 and interleaved.flags.c_contiguous:
         return rle_bitmap.encode_row_major(_as_bytes(interleaved).reshape(height, -1), count)
-    return [encode_bitmap(bitmaps[index]) for index in range(count)]
+    return [_encode_bitmap(bitmaps[index]) for index in range(count)]
 
 
 def _as_bytes(pixels: np.ndarray) -> np.ndarray:
@@ -80,11 +80,11 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
     return (pixels if pixels.itemsize == 1 else pixels != 0).view(np.uint8)
 
 
-def encode_bitmap(bitmap: np.ndarray) -> bytes:
+def _encode_bitmap(bitmap: np.ndarray) -> bytes:
     pixels = _as_bytes(bitmap)
     row_stride, column_stride = pixels.strides
     if abs(row_stride) <= abs(column_stride):
-        return rle_bitmap.encode_column_major(pixels.ravel("F"))
+        return mask_calls.encode_column_major(np.asfortranarray(pixels))[0]
     return rle_bitmap.encode_row_major(pixels if column_stride == 1 else pixels.copy(), 1)[0]
 
 

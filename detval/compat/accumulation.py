@@ -101,7 +101,7 @@ def _gather(entries: list[Any], thresholds: int, findings: Findings) -> _Group:
         scores = np.fromiter(chain.from_iterable(score_lists), np.float64, counts.sum())
         marks = joined("dtMatches", np.empty((thresholds, 0)))
         ignored = joined("dtIgnore", np.empty((thresholds, 0), bool)).astype(bool, copy=False)
-        truths_ignored = joined("gtIgnore", np.empty(0))
+        truths_ignored = np.concatenate([[], *filter(len, map(itemgetter("gtIgnore"), entries))])
         if not marks.shape == ignored.shape == (thresholds, len(scores)):
             raise ValueError("their lengths differ")
     except (KeyError, TypeError, ValueError, AttributeError) as error:

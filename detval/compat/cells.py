@@ -8,11 +8,11 @@ import numpy as np
 
 from detval import mask_columns, parallel
 from detval._kernels.cell_tables import GivenOverlap, overlap_table, spread_claims
+from detval._kernels.entry_dicts import NO_TRUTHS
 from detval._kernels.keypoint_overlap import KeypointOverlap
 from detval._kernels.match import Matcher
 from detval._kernels.rle_columns import TEXT
 from detval._kernels.table import spans_of
-from detval.compat.entries import NO_TRUTHS
 from detval.compat.identifiers import marks_of
 from detval.compat.selection import Selection
 from detval.data import Poses

@@ -14,10 +14,9 @@ from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, store
 from detval.compat.hooks import hook, is_replaced
 from detval.compat.params import as_list
 from detval.compat.result_dicts import array_to_dicts, to_rle
-from detval.compat.snapshot import likely_iou_type, take_snapshot
+from detval.compat.snapshot import likely_iou_type, open_to_keep
 from detval.compat.stored import StoredResults, StoredTruth, header_of, parse_dataset
 from detval.errors import InputError, emit_warnings, show
-from detval.evaluation import resolve_threads
 from detval.inputs.arrays import read_array
 from detval.inputs.sources import Source, is_source
 
@@ -48,7 +47,7 @@ class COCO:
                 f"annotation_file must be a path, not {show(annotation_file)}; to use a "
                 "dictionary, assign it to the dataset of COCO() and call createIndex()"
             )
-        source = take_snapshot(annotation_file, "annotation_file", resolve_threads(None))
+        source = open_to_keep(annotation_file, "annotation_file")
         if is_replaced(self, "createIndex"):
             self._index(parse_dataset(source))
             return
@@ -213,9 +212,9 @@ def _look_up(index: dict[Any, Any], ids: Any) -> list[Any]:
 
 
 def _keep_results(given: Any) -> tuple[Any, str]:
-    """The results in a form that outlasts the caller's, and which geometry to read first."""
+    """The results in a form that can outlast the caller's, and which geometry to read first."""
     if is_source(given):
-        source = take_snapshot(given, "results", resolve_threads(None))
+        source = open_to_keep(given, "results")
         return source, likely_iou_type(source)
     if hasattr(given, "__array__"):
         return np.asarray(given).copy(), "bbox"

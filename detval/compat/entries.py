@@ -1,17 +1,16 @@
 """Matches -> the whole of `evalImgs` and `ious`."""
 
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from detval._kernels.cell_tables import overlap_tables, spread_claims
+from detval._kernels.entry_dicts import fill_entries
 from detval.compat.identifiers import marks_of
 from detval.compat.params import Layout
 from detval.matching import Matches
 from detval.scene import spans
-
-NO_TRUTHS = np.empty(0)  # gtIgnore is float64 where it is empty, and int64 elsewhere
 
 
 class OccupiedCells:
@@ -63,35 +62,27 @@ def list_entries(
     marks, ids = marks_of(ids), ids.tolist()
     scores = matches.scene.detections.scores[cells.detections].tolist()
     slots = cells.classes * len(layout.ranges) * len(layout.images) + cells.images
-    described = list(
-        zip(
-            slots.tolist(),
-            map(layout.images.__getitem__, cells.images.tolist()),
-            map(layout.classes.__getitem__, cells.classes.tolist()),
-            (slice(*span) for span in pairwise(cells.detection_starts.tolist())),
-            (slice(*span) for span in pairwise(cells.truth_starts.tolist())),
-            strict=True,
-        )
-    )
+    images = [layout.images[place] for place in cells.images.tolist()]
+    classes = [layout.classes[place] for place in cells.classes.tolist()]
     for index, bounds in enumerate(params.areaRng):
         tables = _RangeTables(cells, index, truth_ids, marks)
-        offset, truth_list = index * len(layout.images), tables.truth_ids.tolist()
-        no_matches = tables.truth_matches[:, :0]
-        for slot, image, class_, found, truths in described:
-            has_truths = truths.start < truths.stop
-            entries[slot + offset] = {
-                "image_id": image,
-                "category_id": class_,
-                "aRng": bounds,
-                "maxDet": cap,
-                "dtIds": ids[found],
-                "gtIds": truth_list[truths],
-                "dtMatches": tables.detection_matches[:, found],
-                "gtMatches": tables.truth_matches[:, truths] if has_truths else no_matches,
-                "dtScores": scores[found],
-                "gtIgnore": tables.truth_ignored[truths] if has_truths else NO_TRUTHS,
-                "dtIgnore": tables.detection_ignored[:, found],
-            }
+        side_by_side = {
+            "image_id": None,
+            "category_id": None,
+            "aRng": bounds,
+            "maxDet": cap,
+            "dtIds": ids,
+            "gtIds": tables.truth_ids.tolist(),
+            "dtMatches": tables.detection_matches,
+            "gtMatches": tables.truth_matches,
+            "dtScores": scores,
+            "gtIgnore": tables.truth_ignored,
+            "dtIgnore": tables.detection_ignored,
+        }
+        fill_entries(
+            entries, slots + index * len(layout.images), images, classes,
+            cells.detection_starts, cells.truth_starts, side_by_side,
+        )  # fmt: skip
     return entries
 
 

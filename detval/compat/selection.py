@@ -155,7 +155,8 @@ class Selection:
     ) -> tuple[list[Any], np.ndarray]:
         keys = self.listed_images.take(self.chosen).tolist()
         known = set(self.listed_images.tolist()) if catalogue is None else catalogue.known_images
-        if others := [key for key in coco.imgToAnns if key not in known]:
+        if not coco.imgToAnns.keys() <= known:
+            others = [key for key in coco.imgToAnns if key not in known]
             places = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
             wanted = self.is_chosen[places] | (with_unlisted & (places < 0))
             keys += [others[index] for index in np.flatnonzero(wanted)]

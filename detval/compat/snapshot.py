@@ -1,15 +1,14 @@
 """A private copy of a file's bytes, since clients delete or rewrite a file once it is loaded."""
 
 import io
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 import numpy as np
 
-from detval import parallel
 from detval.inputs.sources import Source, open_source
 
 _GLIMPSE_BYTES = 64 << 10
-_PIECE_BYTES = 4 << 20
 
 
 class _Snapshot(Source):
@@ -35,16 +34,37 @@ class _Reader(io.RawIOBase):
         return bytes(piece)
 
 
-def take_snapshot(given: Any, name: str, threads: int) -> Source:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Recording(Source):
+    """A file that keeps each piece as the reader takes it, while that piece is in the cache."""
+
+    copy: np.ndarray
+    pieces: list[tuple[int, int]] = field(default_factory=list)
+
+    def read_into(self, view: np.ndarray, start: int) -> None:
+        super().read_into(view, start)
+        self.copy[start : start + len(view)] = view
+        self.pieces.append((start, start + len(view)))
+
+
+def open_to_keep(given: Any, name: str) -> Source:
+    """Read it, and then call `keep`."""
     source = open_source(given, name)
     if source.content is not None:
         return source
-    content: Any = np.empty(source.size, np.uint8)
-    parallel.run(
-        lambda start: source.read_into(content[start : start + _PIECE_BYTES], start),
-        range(0, source.size, _PIECE_BYTES),
-        threads,
-    )
+    copy = np.empty(source.size, np.uint8)
+    return _Recording(source.name, source.size, path=source.path, copy=copy)
+
+
+def keep(source: Any) -> Any:
+    """What was opened, no longer tied to its file. Anything else is returned as it is."""
+    if not isinstance(source, _Recording):
+        return source
+    covered = 0
+    for start, stop in sorted(source.pieces):
+        covered = max(covered, stop) if start <= covered else covered
+    content: Any = source.copy
+    Source.read_into(source, content[covered:], covered)
     return _Snapshot(source.name, source.size, content)
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from detval._kernels.order import group_rows
 from detval._kernels.table import NO_KEY, TRUTHS
+from detval.compat import collector
 from detval.compat.identifiers import id_column, with_missing_ids
 from detval.compat.result_dicts import array_to_dicts, complete_results
+from detval.compat.snapshot import keep
 from detval.data import Detections, GroundTruth
 from detval.errors import Findings, InputError, show
 from detval.evaluation import resolve_threads
@@ -26,7 +28,8 @@ class _UnknownImageError(InputError, AssertionError):
 
 
 def parse_dataset(source: Source) -> dict[str, Any]:
-    dataset = parse_json(source)
+    with collector.paused():
+        dataset = parse_json(source)
     if not isinstance(dataset, dict):
         raise InputError(
             f"{source.name} must hold a dictionary, not {show(dataset)}; results go to loadRes"
@@ -39,17 +42,16 @@ def header_of(dataset: dict[str, Any]) -> dict[str, Any]:
     return {
         "info": copy.copy(dataset.get("info", {})),
         "images": list(dataset.get("images", ())),
-        "categories": list(map(copy.copy, dataset.get("categories", ()))),
+        "categories": list(map(dict, dataset.get("categories", ()))),
     }
 
 
 class StoredTruth:
     def __init__(self, source: Source, iou_type: str) -> None:
         """Raises InputError for a file that cannot be scored as it is."""
-        self.source = source
         document = read_input(source, source.name, TRUTHS, iou_type, resolve_threads(None))
         self.catalogue = truth_from(document, Findings())
-        self._columns = {iou_type: self.catalogue}
+        self.source, self._columns = keep(source), {iou_type: self.catalogue}
         assert document.images is not None and document.categories is not None
         self._listed_images = Ids(document.images["ids"], tuple(document.images["names"]))
         self.category_ids = [category["id"] for category in document.categories]
@@ -123,12 +125,12 @@ class StoredResults:
         owner: StoredTruth | dict[str, Any],
     ) -> None:
         """`catalogue` lists the images and categories, and `owner` is or has the header."""
-        self.given, self.owner = given, owner
         found = read_detections(given, iou_type, resolve_threads(None), Findings())
         # Boxes of another length are for a subclass that computes its own overlaps.
         for fault in found.faults:
             if fault.field == "bbox" and not fault.message.endswith("four numbers"):
                 raise InputError(fault.message)
+        self.given, self.owner = keep(given), owner
         self._respelled = _in_truths_terms(found, catalogue)
         self._columns = {iou_type: self._relabel(found)}
 

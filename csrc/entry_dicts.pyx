@@ -1,0 +1,56 @@
+"""The dicts of pycocotools' `evalImgs`, of which a run over COCO makes a quarter of a million."""
+
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* container)
+
+# gtIgnore is float64 where it is empty, and int64 elsewhere.
+NO_TRUTHS = np.empty(0)
+
+
+cdef inline object untracked(container):
+    """Entries hold no cycles, and clients gather so many that walking them would double the time.
+
+    Reference counting still frees them.
+    """
+    PyObject_GC_UnTrack(<void*>container)
+    return container
+
+
+def fill_entries(
+    list entries,
+    const int64_t[::1] slots,
+    list images,
+    list classes,
+    const int64_t[::1] detection_starts,
+    const int64_t[::1] truth_starts,
+    dict tables,
+):
+    """Puts each cell's entry in its slot. `tables` is one entry that has all cells side by side."""
+    cdef list detection_ids = tables["dtIds"], scores = tables["dtScores"]
+    cdef list truth_ids = tables["gtIds"]
+    cdef Py_ssize_t cell, start, stop
+    cdef dict entry, blank = tables.copy()
+    every = slice(None)
+    detection_matches, detection_ignored = tables["dtMatches"], tables["dtIgnore"]
+    truth_matches, truth_ignored = tables["gtMatches"], tables["gtIgnore"]
+    blank.update(gtMatches=truth_matches[:, :0], gtIgnore=NO_TRUTHS)
+    for cell in range(slots.shape[0]):
+        entry = blank.copy()
+        entry["image_id"], entry["category_id"] = images[cell], classes[cell]
+        start, stop = detection_starts[cell], detection_starts[cell + 1]
+        columns = every, slice(start, stop)
+        entry["dtIds"] = untracked(detection_ids[start:stop])
+        entry["dtScores"] = untracked(scores[start:stop])
+        entry["dtMatches"] = detection_matches[columns]
+        entry["dtIgnore"] = detection_ignored[columns]
+        start, stop = truth_starts[cell], truth_starts[cell + 1]
+        entry["gtIds"] = untracked(truth_ids[start:stop])
+        if start < stop:
+            entry["gtMatches"] = truth_matches[every, start:stop]
+            entry["gtIgnore"] = truth_ignored[start:stop]
+        entries[slots[cell]] = untracked(entry)

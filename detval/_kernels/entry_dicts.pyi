@@ -1,0 +1,15 @@
+from typing import Any
+
+import numpy as np
+
+NO_TRUTHS: np.ndarray
+
+def fill_entries(
+    entries: list[Any],
+    slots: np.ndarray,
+    images: list[Any],
+    classes: list[Any],
+    detection_starts: np.ndarray,
+    truth_starts: np.ndarray,
+    tables: dict[str, Any],
+) -> None: ...
