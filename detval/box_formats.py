@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from detval import parallel
+from detval._kernels.buffer import allocate
 from detval.errors import InputError, show
 
 NORMALISED = "-normalised"
@@ -16,20 +18,28 @@ def parse_box_format(name: object) -> str:
     return spelled
 
 
-def to_xywh(boxes: np.ndarray, box_format: str, image_sizes: np.ndarray | None) -> np.ndarray:
+def to_xywh(
+    boxes: np.ndarray, box_format: str, image_sizes: np.ndarray | None, threads: int = 1
+) -> np.ndarray:
     """float64 [N, 4] in pixels. Normalised formats need each box's image [height, width]."""
-    if box_format == "xywh":
-        return np.asarray(boxes, np.float64)
+    if box_format == "xywh" and boxes.dtype == np.float64:
+        return boxes
     layout = box_format.removesuffix(NORMALISED)
-    boxes = np.array(boxes[:, [1, 0, 3, 2]] if layout == "yxyx" else boxes, np.float64, order="C")
-    with np.errstate(over="ignore", invalid="ignore"):
-        if layout != box_format:
-            assert image_sizes is not None
-            boxes *= image_sizes[:, [1, 0, 1, 0]]
-        # As complex numbers, x and y go through NumPy's loops in one step.
-        corner, extent = boxes.view(np.complex128).T
-        if layout == "cxcywh":
-            corner -= extent * 0.5
-        elif layout != "xywh":
-            extent -= corner
-    return boxes
+    converted = allocate(boxes.size, np.float64).reshape(-1, 4)
+
+    def convert(rows: slice) -> None:
+        part = converted[rows]
+        part[:] = boxes[rows, [1, 0, 3, 2]] if layout == "yxyx" else boxes[rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if layout != box_format:
+                assert image_sizes is not None
+                part *= image_sizes[rows, [1, 0, 1, 0]]
+            # As complex numbers, x and y go through NumPy's loops in one step.
+            corner, extent = part.view(np.complex128).T
+            if layout == "cxcywh":
+                corner -= extent * 0.5
+            elif layout != "xywh":
+                extent -= corner
+
+    parallel.over_rows(convert, len(boxes), threads)
+    return converted

@@ -79,4 +79,4 @@ def _convert_boxes(shapes: Shapes, box_format: str, truth_source: str) -> None:
                 f"has a normalised box, but {truth_source} gives no width and height for its "
                 "image; add them, or give boxes in pixels",
             )
-    shapes.boxes = to_xywh(shapes.boxes, box_format, sizes)
+    shapes.boxes = to_xywh(shapes.boxes, box_format, sizes, shapes.threads)
