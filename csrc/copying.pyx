@@ -1,5 +1,8 @@
 """A quicker `copy.deepcopy` for the dicts and lists of a data set."""
 
+from .untracked cimport untracked
+
+from collections import defaultdict
 from copy import deepcopy
 
 cdef enum:
@@ -10,21 +13,33 @@ cdef inline bint is_atom(value) noexcept:
     return type(value) is float or type(value) is int or type(value) is str or value is None
 
 
+cdef inline bint is_index(value) except -1:
+    return type(value) is defaultdict and value.default_factory is list
+
+
 cpdef object deep_copy(value, dict memo, int depth=0):
     """`value` must stay alive as long as `memo` is in use."""
     if is_atom(value):
         return value
-    if depth > MAX_DEPTH or not (type(value) is list or type(value) is dict):
+    if depth > MAX_DEPTH or not (type(value) is list or type(value) is dict or is_index(value)):
         return deepcopy(value, memo)
     key = id(value)
     if (known := memo.get(key)) is not None:
         return known
     if type(value) is list:
-        items = memo[key] = []
-        for item in <list>value:
-            items.append(item if is_atom(item) else deep_copy(item, memo, depth + 1))
-        return items
-    fields = memo[key] = {}
-    for name, item in (<dict>value).items():
+        return copy_list(value, memo, depth)
+    fields = memo[key] = {} if type(value) is dict else defaultdict(list)
+    for name, item in value.items():
         fields[deep_copy(name, memo, depth + 1)] = deep_copy(item, memo, depth + 1)
     return fields
+
+
+cdef copy_list(list original, dict memo, int depth):
+    cdef list items = original[:]
+    cdef bint is_flat = True
+    cdef Py_ssize_t index
+    memo[id(original)] = items
+    for index in range(len(items)):
+        if not is_atom(items[index]):
+            items[index], is_flat = deep_copy(items[index], memo, depth + 1), False
+    return untracked(items) if is_flat else items

@@ -2,23 +2,12 @@
 
 from libc.stdint cimport int64_t
 
+from .untracked cimport untracked
+
 import numpy as np
-
-
-cdef extern from "Python.h":
-    void PyObject_GC_UnTrack(void* container)
 
 # gtIgnore is float64 where it is empty, and int64 elsewhere.
 NO_TRUTHS = np.empty(0)
-
-
-cdef inline object untracked(container):
-    """Entries hold no cycles, and clients gather so many that walking them would double the time.
-
-    Reference counting still frees them.
-    """
-    PyObject_GC_UnTrack(<void*>container)
-    return container
 
 
 def fill_entries(

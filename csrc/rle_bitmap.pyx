@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from .bits cimport load_word, lowest_bit
 from .buffer cimport Buffer, append, room
 from .rle_codec cimport encode_text
-from .rle_runs cimport Run, Runs, runs_in
+from .rle_runs cimport Run, Runs
 
 import numpy as np
 

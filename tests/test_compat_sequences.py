@@ -6,8 +6,9 @@ import random
 
 import numpy as np
 import pytest
-from compat_support import arrays_of, finish, indexed, on_both, piece_by_piece
-from scenes import detector_scene
+from compat_support import arrays_of, finish, indexed, on_both, piece_by_piece, score
+from hypothesis import given, settings
+from scenes import detector_scene, hard_scenes
 
 
 class Session:
@@ -153,3 +154,34 @@ def test_random_calls_match(write, iou_type, seed):
     paths = str(write("gt.json", truth)), str(write("dt.json", found))
     tolerance = 1e-15 if iou_type == "keypoints" else 0  # exp may differ in the last bit
     on_both(play, seed, iou_type, truth, found, paths, tolerance=tolerance)
+
+
+def by_every_route(run):
+    on_columns = score(run)
+    built = run.ious, run.evalImgs, finish(run)
+    piece_by_piece(run)
+    return on_columns, built, run.ious, run.evalImgs, finish(run)
+
+
+@settings(max_examples=25)
+@given(hard_scenes())
+def test_ties_and_edges_match_by_every_route(scene):
+    def client(api, truth, found):
+        coco = indexed(api, truth)
+        return by_every_route(api.COCOeval(coco, coco.loadRes(found), "bbox"))
+
+    on_both(client, *scene)
+
+
+@pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
+@pytest.mark.parametrize("empty", ["imgIds", "catIds", "annotations", "results"])
+def test_empty_inputs_match_by_every_route(write, iou_type, empty):
+    def client(api, path, found):
+        coco = api.COCO(path)
+        run = api.COCOeval(coco, coco.loadRes(found) if found else api.COCO(), iou_type)
+        getattr(run.params, empty, []).clear()
+        return by_every_route(run)
+
+    truth, found = detector_scene(0, iou_type, images=2)
+    {"annotations": truth["annotations"], "results": found}.get(empty, []).clear()
+    on_both(client, str(write("gt.json", truth)), found)

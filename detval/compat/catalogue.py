@@ -8,6 +8,7 @@ from typing import Any
 from detval.compat.hooks import is_replaced
 from detval.data import GroundTruth
 from detval.errors import Findings
+from detval.ids import Ids
 from detval.inputs.loading import read_ground_truth
 
 DICTS = ("dataset", "anns", "imgs", "cats", "imgToAnns", "catToImgs")
@@ -39,10 +40,6 @@ class Catalogue:
     def truth(self) -> GroundTruth:
         return read_lists(map(entry_for, self.image_ids), map(entry_for, self.category_ids))
 
-    @cached_property
-    def known_images(self) -> set[Any]:
-        return set(self.image_ids)
-
 
 def entry_for(id_: Any) -> dict[str, Any]:
     return {"id": id_}
@@ -52,6 +49,16 @@ def read_lists(images: Iterable[Any], categories: Iterable[Any]) -> GroundTruth:
     """Ground truth without annotations."""
     lists = {"images": list(images), "categories": list(categories), "annotations": []}
     return read_ground_truth(lists, "bbox", 1, Findings())
+
+
+def stray_image_keys(coco: Any, listed: Ids) -> list[Any]:
+    """The keys of `imgToAnns` that are not listed as they are spelled."""
+    groups, kept = coco.imgToAnns, vars(coco).get("_strays")
+    if kept is None or kept[0] is not groups or kept[1] is not listed or kept[2] != len(groups):
+        known = set(listed.tolist())
+        strays = [key for key in groups if key not in known]
+        kept = coco._strays = groups, listed, len(groups), strays
+    return kept[3]
 
 
 def catalogue_of_dicts(coco: Any) -> Catalogue:

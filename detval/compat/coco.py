@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -123,12 +124,10 @@ class COCO:
         if not (names or groups or ids) and type(stored := stored_in(self)) is StoredTruth:
             return list(stored.category_ids)
         found = self.dataset["categories"]
-        if names:
-            found = [category for category in found if category["name"] in names]
-        if groups:
-            found = [category for category in found if category["supercategory"] in groups]
-        if ids:
-            found = [category for category in found if category["id"] in ids]
+        if names or groups or ids:
+            for field, given in (("name", names), ("supercategory", groups), ("id", ids)):
+                if wanted := set(given):
+                    found = [category for category in found if category[field] in wanted]
         return [category["id"] for category in found]
 
     def getImgIds(self, imgIds: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
@@ -205,10 +204,10 @@ class COCO:
 
 
 def _look_up(index: dict[Any, Any], ids: Any) -> list[Any]:
-    found = []
-    for id_ in ids if type(ids) is list else as_list(ids):
-        found.append(index[id_])
-    return found
+    ids = ids if type(ids) is list else as_list(ids)
+    if len(ids) > 1:
+        return list(itemgetter(*ids)(index))
+    return [index[ids[0]]] if ids else []
 
 
 def _keep_results(given: Any) -> tuple[Any, str]:

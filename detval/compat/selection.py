@@ -8,7 +8,13 @@ import numpy as np
 from detval import mask_columns
 from detval._kernels.table import HAS_BOX, HAS_MASK
 from detval.compat.advice import Advice, warn_of_repeated_ids
-from detval.compat.catalogue import Catalogue, catalogue_of_dicts, entry_for, scorable_columns
+from detval.compat.catalogue import (
+    Catalogue,
+    catalogue_of_dicts,
+    entry_for,
+    scorable_columns,
+    stray_image_keys,
+)
 from detval.compat.identifiers import id_column, to_ids
 from detval.compat.params import as_list
 from detval.compat.records import given_areas, indexed_records, with_plain_boxes
@@ -73,9 +79,7 @@ class Selection:
                 else self._truths_from_dicts(coco_gt, catalogue)
             )
             self.detections = (
-                self._stored_detections(found)
-                if found
-                else self._detections_from_dicts(coco_dt, catalogue)
+                self._stored_detections(found) if found else self._detections_from_dicts(coco_dt)
             )
             self.whole = self._join()
         except InputError as error:
@@ -150,13 +154,9 @@ class Selection:
             [side.records[row] for row in rows.tolist()] if side.records else [],
         )
 
-    def _records(
-        self, coco: Any, owner: str, catalogue: Catalogue | None, with_unlisted: bool
-    ) -> tuple[list[Any], np.ndarray]:
+    def _records(self, coco: Any, owner: str, with_unlisted: bool) -> tuple[list[Any], np.ndarray]:
         keys = self.listed_images.take(self.chosen).tolist()
-        known = set(self.listed_images.tolist()) if catalogue is None else catalogue.known_images
-        if not coco.imgToAnns.keys() <= known:
-            others = [key for key in coco.imgToAnns if key not in known]
+        if others := stray_image_keys(coco, self.listed_images):
             places = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
             wanted = self.is_chosen[places] | (with_unlisted & (places < 0))
             keys += [others[index] for index in np.flatnonzero(wanted)]
@@ -170,7 +170,7 @@ class Selection:
         dataset, index = coco.dataset, coco.imgs
         if dataset and "annotations" not in dataset and not coco.imgToAnns:
             raise InputError("cocoGt has no 'annotations'; ground truth needs a list of that name")
-        records, ids = self._records(coco, "cocoGt", catalogue, self.has_all_images)
+        records, ids = self._records(coco, "cocoGt", self.has_all_images)
         keys = self.listed_images.take(self.chosen).tolist()
         images = [{**index.get(key, {}), "id": key} for key in keys]
         if len(dataset.get("images", ())) > len(index):  # two images may share an id
@@ -182,8 +182,8 @@ class Selection:
         truth = read_ground_truth(lists, self.settings.iou_type, self.threads, self.advice)
         return Input(replace(truth, source="cocoGt", list_name="scored annotations"), ids, records)
 
-    def _detections_from_dicts(self, coco: Any, catalogue: Catalogue | None) -> Input:
-        records, ids = self._records(coco, "cocoDt", catalogue, False)
+    def _detections_from_dicts(self, coco: Any) -> Input:
+        records, ids = self._records(coco, "cocoDt", False)
         found = read_detections(
             self._readable(records), self.settings.iou_type, self.threads, self.advice
         )
