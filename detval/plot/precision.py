@@ -1,0 +1,117 @@
+"""Precision against recall."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from detval.errors import InputError, counted
+from detval.ids import Id
+from detval.metrics import PRCurve
+from detval.plot import canvas
+from detval.plot.extra import require
+from detval.plot.lines import Line, draw_lines, named
+from detval.plot.simplify import envelope_corners, evenly, overlap_name
+from detval.result import Result
+from detval.settings import check_choice, parse_ids
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KINDS = {"envelope": "envelope", "raw": "raw", "both": "envelope over raw"}
+_MOST_THRESHOLDS = 11
+
+
+def pr_curve(
+    curves: PRCurve | Result | Mapping[Any, PRCurve | Result],
+    *,
+    kind: str = "both",
+    ax: Axes | None = None,
+) -> Axes:
+    """One curve, or several by name. `kind` is "raw", "envelope" or "both"."""
+    check_choice("kind", kind, tuple(_KINDS))
+    lines = [_line(name, curve, kind) for name, curve in named(curves, PRCurve, "pr_curve")]
+    return _finish(_draw(ax, lines), "Precision and recall", kind)
+
+
+def pr_by_class(
+    result: Result,
+    categories: Iterable[Id] | None = None,
+    iou: float = 0.5,
+    *,
+    kind: str = "envelope",
+    ax: Axes | None = None,
+) -> Axes:
+    """A curve for each of the categories, by default for all that have objects."""
+    _check(result, kind)
+    classes, ids = result.per_class(), result.category_ids
+    chosen = parse_ids("categories", categories)
+    places = np.flatnonzero(classes["objects"]) if chosen is None else map(result._place, chosen)
+    lines = [
+        _line(canvas.short(classes["name"][place]), result.pr_curve(ids[place], iou), kind)
+        for place in np.fromiter(places, np.intp)
+    ]
+    title = f"Each class at {overlap_name(result.settings)} {float(iou):g}"
+    return _finish(_draw(ax, lines), title, kind)
+
+
+def pr_by_iou(
+    result: Result, category: Id | None = None, *, kind: str = "envelope", ax: Axes | None = None
+) -> Axes:
+    """A curve for each of the evaluation's thresholds: of one class, or the classes' mean."""
+    _check(result, kind)
+    settings, classes = result.settings, result.per_class()
+    if category is None and classes.row_count == 1:
+        [category] = result.category_ids
+    order = np.argsort(settings.thresholds)[evenly(len(settings.thresholds), _MOST_THRESHOLDS)]
+    names = {t: f"{overlap_name(settings)} {settings.thresholds[t]:.3g}" for t in order}
+    if category is not None:
+        title = canvas.short(classes["name"][result._place(category)])
+        lines = [
+            _line(names[t], result.pr_curve(category, settings.thresholds[t]), kind) for t in order
+        ]
+    elif kind == "envelope":
+        title = f"Mean of {counted(int(np.count_nonzero(classes['objects'])), 'class')}"
+        grid, means = np.array(settings.recall_grid), result.mean_precision()
+        ap = result.ap_by_iou()["AP"]
+        lines = [Line(names[t], float(ap[t]), (grid, means[t])) for t in order]
+    else:
+        raise InputError(
+            f"the mean over the classes is of envelopes, so it has no kind {kind!r}; give a "
+            "category, or draw all classes in one ranking with pr_curve"
+        )
+    ax = canvas.axes(ax, 7.6)
+    colours = require("matplotlib").colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
+    entries = [
+        (line.draw(ax, {"color": colour}), line.label("AP"))
+        for line, colour in zip(lines, colours, strict=True)
+    ]
+    canvas.legend(ax, entries, None)
+    return _finish(ax, title, kind)
+
+
+def _check(result: Any, kind: str) -> None:
+    if not isinstance(result, Result):
+        raise InputError(
+            f"result must be a Result, not a {type(result).__name__}; draw a curve with pr_curve"
+        )
+    check_choice("kind", kind, tuple(_KINDS))
+
+
+def _line(name: str, curve: PRCurve, kind: str) -> Line:
+    raw = curve.recall, curve.precision
+    if kind == "raw":
+        return Line(name, curve.ap(), raw)
+    shadow = raw if kind == "both" else None
+    return Line(name, curve.ap(), envelope_corners(curve), "steps-pre", shadow)
+
+
+def _draw(ax: Axes | None, lines: list[Line]) -> Axes:
+    return draw_lines(ax, lines, "AP", "lower left", needs="objects and detections")
+
+
+def _finish(ax: Axes, title: str, kind: str) -> Axes:
+    ax.set(xlim=canvas.UNIT_RANGE, ylim=canvas.UNIT_RANGE)
+    return canvas.finish(ax, title, "Recall", f"Precision ({_KINDS[kind]})")
