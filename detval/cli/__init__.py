@@ -24,6 +24,7 @@ _COMMANDS = {
     "matches": "list the fate of each detection, or of each object",
     "intervals": "give bootstrap intervals for one model",
     "compare": "compare two models, with paired bootstrap intervals",
+    "report": "write one self-contained HTML page of tables, curves and the worst images",
 }
 
 

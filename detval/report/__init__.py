@@ -1,0 +1,5 @@
+"""One self-contained HTML page about a result."""
+
+from detval.report.page import render
+
+__all__ = ["render"]

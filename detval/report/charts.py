@@ -1,0 +1,95 @@
+"""The numbers behind the slider and the curves. The page's script only looks them up."""
+
+import math
+from decimal import ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from detval.analysis.operating import Sweep
+from detval.metrics import PRCurve
+from detval.plot.simplify import envelope_corners, overlap_name
+from detval.result import Result
+
+_TICKS = 5
+_STEPS_A_TICK = 20
+_LARGEST = 1e300  # which leaves room for rounding outwards
+_CURVE_POINTS = 120
+_STRICT_IOU = 0.75
+
+
+def chart_data(result: Result, iou: float, cut: float | None, best: float | None) -> dict[str, Any]:
+    """`states` and `curves` have an entry for all classes together, and then one for each."""
+    round_cuts = _round_cuts(result._matches.ranked_scores)
+    cuts = sorted({*round_cuts, *(one for one in (cut, best) if one is not None)})
+    subjects = [None, *result.category_ids]
+    states = [_states(result.sweep(cuts, subject, iou)) for subject in subjects]
+    # One threshold after the other, since the result keeps only its latest outcomes.
+    curves = [
+        {
+            "label": f"{overlap_name(result.settings)} {threshold:g}",
+            "corners": [_corners(result.pr_curve(subject, threshold)) for subject in subjects],
+        }
+        for threshold in (iou, _STRICT_IOU if iou < _STRICT_IOU else 0.5)
+    ]
+    return {
+        "cuts": cuts,
+        "ticks": round_cuts[::_STEPS_A_TICK],
+        "start": 0 if cut is None else cuts.index(cut),
+        "best": None if best is None else cuts.index(best),
+        "states": states,
+        "curves": curves,
+    }
+
+
+def best_cut(result: Result, iou: float) -> float | None:
+    """The cut with the best F1, in the fewest digits that keep the same detections."""
+    best = result.thresholds(per_class=False, iou=iou).score
+    if math.isinf(best):
+        return None
+    scores = result._matches.ranked_scores
+    dropped = scores.max(initial=-math.inf, where=scores < best)
+    for digits in range(2, 17):
+        shorter = float(Context(digits, ROUND_FLOOR).create_decimal(repr(best)))
+        if shorter > dropped:
+            return shorter
+    return best
+
+
+def _round_cuts(scores: np.ndarray) -> list[float]:
+    """Round numbers that span the scores, which may be logits or percentages."""
+    ends = [scores.min(), scores.max()] if len(scores) else [0, 1]
+    low, high = (Decimal(str(end)) for end in np.clip(ends, -_LARGEST, _LARGEST))
+    if low == high:
+        low, high = min(low, Decimal(0)), max(high, Decimal(1))
+    least = (high - low) / _TICKS
+    spacings = (Decimal(digit).scaleb(least.adjusted()) for digit in (1, 2, 5, 10))
+    tick = next(spacing for spacing in spacings if spacing >= least)
+    steps = range(
+        math.floor(low / tick) * _STEPS_A_TICK, math.ceil(high / tick) * _STEPS_A_TICK + 1
+    )
+    return [float(step * tick / _STEPS_A_TICK) for step in steps]
+
+
+def _rounded(values: np.ndarray) -> list[float | None]:
+    """As detval prints them. JavaScript would round a half another way."""
+    return [None if math.isnan(value) else round(value, 3) for value in values.tolist()]
+
+
+def _states(sweep: Sweep) -> dict[str, list[Any]]:
+    """The counts and rates at the cuts where they change; `from` has those cuts' places."""
+    changes = np.flatnonzero(np.diff(sweep.tp + sweep.fp, prepend=-1))
+    columns = {name: values[changes] for name, values in sweep.columns().items()}
+    return {"from": changes.tolist()} | {
+        name: _rounded(values) if values.dtype.kind == "f" else values.tolist()
+        for name, values in columns.items()
+    }
+
+
+def _corners(curve: PRCurve) -> list[list[float | None]]:
+    """Of many corners, the first at each of some evenly spaced recalls."""
+    recall, precision = envelope_corners(curve)
+    kept = np.arange(len(recall))
+    if len(recall) > _CURVE_POINTS:
+        kept = np.unique(recall.searchsorted(np.linspace(0, recall[-1], _CURVE_POINTS)))
+    return [_rounded(recall[kept]), _rounded(precision[kept])]

@@ -1,0 +1,50 @@
+"""Writing a file whole or not at all, and never over an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from detval.errors import InputError, show
+from detval.report.thumbnails import ImageFolder
+
+
+def check_output(path: str, inputs: Iterable[Any], images: str | None) -> Path:
+    """The file to replace, with links followed. The inputs are paths or open files."""
+    target, name = Path(os.path.realpath(path)), show(path)
+    folder = None if images is None else ImageFolder(images)
+    if not target.parent.is_dir():
+        raise InputError(f"the folder of {name} does not exist; create it first")
+    if os.path.basename(path) and not os.path.exists(path) and not target.exists():
+        return target
+    if not target.is_file():
+        raise InputError(f"{name} is not a regular file; give the name of one, like report.html")
+    is_input = folder is not None and folder.holds(target) and target.suffix != ".html"
+    for given in inputs:
+        with suppress(OSError):  # the reader says what is wrong with an input
+            status = os.stat(given if isinstance(given, str) else given.fileno())
+            is_input |= os.path.samestat(status, target.stat())
+    if is_input:
+        raise InputError(f"{name} is among the inputs; write the report to another file")
+    return target
+
+
+def write_whole(target: Path, text: str) -> None:
+    # Not tempfile, whose files only their owner may read.
+    partial = target.with_name(f".detval-{secrets.token_hex(8)}.tmp")
+    try:
+        with partial.open("xb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as problem:
+        raise InputError(f"cannot write {show(str(target))}: {problem.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

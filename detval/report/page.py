@@ -1,0 +1,102 @@
+"""A result -> the text of the page."""
+
+import base64
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from typing import Any
+
+from detval.comparison import Comparison
+from detval.errors import counted, printable
+from detval.metrics.arguments import number, whole_number
+from detval.plot.extra import require
+from detval.plot.simplify import condensed, overlap_name
+from detval.report.charts import best_cut, chart_data
+from detval.report.settings_list import list_settings
+from detval.report.thumbnails import ImageFolder
+from detval.report.worst import worst_images
+from detval.result import Result
+from detval.table import format_value
+from detval.version import __version__
+
+_MATRIX_CLASSES = 20
+_BACKGROUND_IOU = 0.1
+
+
+def render(
+    result: Result,
+    *,
+    iou: float = 0.5,
+    score: float | None = None,
+    images: str | os.PathLike[str] | None = None,
+    worst: int = 12,
+    comparison: Comparison | None = None,
+    sources: Mapping[str, str] | None = None,
+    warnings: Iterable[str] = (),
+) -> str:
+    """The report as HTML.
+
+    Args:
+        iou: what everything below the summary is matched at.
+        score: the cut for the confusion matrix and the images; by default, the best F1's.
+        images: the folder that the ground truth's file names are relative to.
+        worst: how many images to show.
+        comparison: of a baseline with this result.
+        sources: what to call the inputs, as in {"Detections": "epoch_12.json"}.
+        warnings: to show besides the result's own.
+    """
+    iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
+    folder = None if images is None else ImageFolder(images)
+    best = best_cut(result, iou)
+    cut = best if score is None else number("score", score, -1e300, 1e300)
+    script = _asset("page.js")
+    template = _environment().get_template("page.html")
+    return template.render(
+        version=__version__,
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        sources=sources or {},
+        description=result.describe(),
+        metrics=[(metric.label, value) for metric, value in result._summary.values.items()],
+        settings=list_settings(result.settings),
+        warnings=list(dict.fromkeys([*result.warnings, *warnings])),
+        iou_type=result.settings.iou_type,
+        overlap=f"{overlap_name(result.settings)} {iou:g}",
+        cut=cut,
+        is_best_cut=cut == best,
+        classes=result.per_class().rows(),
+        matrix=condensed(result.confusion_matrix(cut, iou), _MATRIX_CLASSES),
+        errors=result.errors(iou, min(iou, _BACKGROUND_IOU)) if iou else None,
+        worst=worst_images(result, cut, iou, worst, folder) if worst else None,
+        has_folder=folder is not None,
+        comparison=comparison,
+        charts=chart_data(result, iou, cut, best),
+    )
+
+
+def _asset(name: str) -> str:
+    return resources.files("detval.report").joinpath(name).read_text("utf-8")
+
+
+def _environment() -> Any:
+    jinja = require("jinja2")
+    environment = jinja.Environment(
+        loader=jinja.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "text": lambda value: printable(str(value)),
+        "figure": format_value,
+        "signed": lambda value: "n/a" if math.isnan(value) else f"{value:+.3f}",
+        "whole": "{:,}".format,
+        "counted": counted,
+    }
+    environment.tests["finite"] = math.isfinite
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment

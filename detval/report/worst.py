@@ -1,0 +1,125 @@
+"""The images with the most false alarms and misses, and what to draw on each."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from detval import mask_columns
+from detval.errors import printable
+from detval.plot.canvas import short
+from detval.report.thumbnails import ImageFolder, NoThumbnail
+from detval.result import Result
+from detval.scene import Side
+from detval.table import Table, format_value
+
+# From the tables' fates to the page's styles, the bottom layer first.
+_KINDS = {"hit": "hit", "missed": "miss", "false alarm": "alarm"}
+_MOST_OF_A_KIND = 200
+_MOST_NAMES = 4
+_FARTHEST = 1e6  # a browser may refuse a coordinate that is far beyond this
+
+
+@dataclass(frozen=True)
+class Shape:
+    kind: str
+    title: str
+    box: list[float]  # x, y, width, height
+    points: list[list[float]]
+
+
+@dataclass
+class Picture:
+    counts: dict[str, Any]  # its row of `per_image`
+    size: tuple[float, float]  # width, height
+    shapes: list[Shape] = field(default_factory=list)
+    classes: dict[str, str] = field(default_factory=dict)  # by kind
+    notes: list[str] = field(default_factory=list)
+    url: str | None = None
+
+
+def worst_images(
+    result: Result, cut: float | None, iou: float, most: int, folder: ImageFolder | None
+) -> list[Picture]:
+    worst = [row for row in result.per_image(cut, iou).rows(most) if row["fp"] + row["fn"]]
+    if not worst:
+        return []
+    part = result.subset([row["image_id"] for row in worst])
+    scene = part._matches.scene
+    # A table may spell an integer id as text.
+    sizes = dict(zip(map(str, part.image_ids), scene.images.sizes.tolist(), strict=True))
+    records = _by_image_and_fate(part.matches(cut, iou), part.objects(cut, iou))
+    pictures = []
+    for counts in worst:
+        height, width = sizes[str(counts["image_id"])]
+        picture = Picture(counts, (width, height))
+        for fate, kind in _KINDS.items():
+            side = scene.truths if fate == "missed" else scene.detections
+            rows = records[str(counts["image_id"]), fate]
+            picture.classes[kind] = _commonest([row["name"] for row in rows])
+            if len(rows) > _MOST_OF_A_KIND:
+                picture.notes.append(
+                    f"Only {_MOST_OF_A_KIND} of the {len(rows):,} marked {fate} are drawn."
+                )
+                rows = sorted(rows, key=lambda row: -row["score"])[:_MOST_OF_A_KIND]
+            picture.shapes += _shapes(side, rows, fate, result.settings.iou_type)
+        if folder is not None:
+            _add_thumbnail(picture, folder, (width, height))
+        if min(picture.size) <= 0:
+            boxes = np.array([[0, 0, 1, 1], *(shape.box for shape in picture.shapes)])
+            picture.size = tuple(((boxes[:, :2] + boxes[:, 2:]).max(axis=0) * 1.05).tolist())
+        pictures.append(picture)
+    return pictures
+
+
+def _by_image_and_fate(*tables: Table) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    records = defaultdict(list)
+    for table in tables:
+        for row in table.rows():
+            records[str(row["image_id"]), row["fate"]].append(row)
+    return records
+
+
+def _commonest(names: list[str]) -> str:
+    counts = [(short(name), count) for name, count in Counter(names).most_common()]
+    parts = [name if count == 1 else f"{name} ({count:,})" for name, count in counts[:_MOST_NAMES]]
+    return ", ".join(parts + ["…"] * (len(counts) > _MOST_NAMES))
+
+
+def _shapes(side: Side, records: list[dict[str, Any]], fate: str, iou_type: str) -> list[Shape]:
+    """What was compared: the box, the box around the mask, or the keypoints with theirs."""
+    rows = np.array([record["row"] for record in records], np.int32)
+    boxes = side.boxes[rows]
+    if iou_type == "segm" and side.masks is not None:
+        boxes = mask_columns.bounding_boxes(side.masks, rows, 1)
+    shapes = []
+    for record, box in zip(records, boxes, strict=True):
+        points, corners = np.empty((0, 2)), _bounded(box).reshape(2, 2).cumsum(axis=0)
+        if iou_type == "keypoints" and side.poses is not None:
+            points = side.poses.points[slice(*side.poses.spans[record["row"]])]
+            points = _bounded(points[~np.isnan(points[:, 0])])
+            corners = points if len(points) else corners
+        low, size = corners.min(axis=0), np.ptp(corners, axis=0)
+        score = "" if fate == "missed" else f", score {format_value(record['score'])}"
+        title = f"{fate}: {printable(record['name'])}{score}"
+        shapes.append(Shape(_KINDS[fate], title, [*low.tolist(), *size.tolist()], points.tolist()))
+    return shapes
+
+
+def _bounded(coordinates: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(coordinates).clip(-_FARTHEST, _FARTHEST)
+
+
+def _add_thumbnail(picture: Picture, folder: ImageFolder, listed: tuple[int, int]) -> None:
+    try:
+        thumbnail = folder.thumbnail(picture.counts["file_name"], listed)
+    except NoThumbnail as reason:
+        picture.notes.append(str(reason))
+        return
+    picture.url = thumbnail.url
+    if min(listed) <= 0:
+        picture.size = thumbnail.size
+    elif thumbnail.size != listed:
+        found, expected = ("{} by {}".format(*size) for size in (thumbnail.size, listed))
+        picture.notes.append(f"The file is {found} pixels, but the ground truth says {expected}.")
