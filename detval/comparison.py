@@ -23,6 +23,8 @@ from detval.table import Table
 
 # A pull request's comment has a limit on its length.
 _MARKDOWN_CLASSES = 50
+# Five images all change the same way by luck more often than one time in twenty.
+_IMAGES_FOR_A_VERDICT = 6
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9 -]*")
 
 
@@ -31,7 +33,8 @@ class Comparison(Intervals):
     """The tables have baseline, candidate, difference, low, high and verdict.
 
     The difference is the candidate's value less the baseline's, and the interval is the
-    difference's. The verdict is "better" or "worse" if the interval excludes 0, else "unclear".
+    difference's. The verdict is "better" or "worse" if the interval excludes 0 and the
+    objects lie in at least six images, else "unclear".
     """
 
     def to_markdown(self) -> str:
@@ -92,12 +95,20 @@ def compare(
     old, new = estimates(baseline._summary), estimates(candidate._summary)
     low, high = bounds(difference, len(old), candidate.image_count, plan, threads, progress)
     columns = {"baseline": old, "candidate": new, "difference": new - old, "low": low, "high": high}
-    metrics, per_class = map(_judged, tabulate(candidate._matches, candidate._summary, columns))
-    return Comparison(metrics, per_class, plan)
+    metrics, per_class = tabulate(candidate._matches, candidate._summary, columns)
+    cells, classes = candidate._matches.cells, sides[1][1]
+    return Comparison(
+        _judged(metrics, np.count_nonzero(np.bincount(cells.images))),
+        _judged(per_class, np.diff(cells.class_cells)[classes]),
+        plan,
+    )
 
 
-def _judged(table: Table) -> Table:
-    verdicts = np.select([table["low"] > 0, table["high"] < 0], ["better", "worse"], "unclear")
+def _judged(table: Table, annotated_images: Any) -> Table:
+    is_thin = np.broadcast_to(annotated_images < _IMAGES_FOR_A_VERDICT, table.row_count)
+    verdicts = np.select(
+        [is_thin, table["low"] > 0, table["high"] < 0], ["unclear", "better", "worse"], "unclear"
+    )
     return Table(table, verdict=verdicts.tolist())
 
 

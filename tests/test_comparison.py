@@ -175,3 +175,19 @@ def test_progress_shows_only_on_a_terminal(models, monkeypatch, capsys, terminal
     detval.compare(*models, 5, progress=wanted)
     assert ("Resampling" in stream.getvalue()) == bool(stream.getvalue()) == (terminal and wanted)
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(("images", "verdict"), [(1, "unclear"), (5, "unclear"), (6, "better")])
+def test_a_verdict_needs_objects_in_several_images(images, verdict):
+    objects = [{"image_id": i, "category_id": 1, "bbox": [0, 0, 50, 50]} for i in range(images)]
+    truth = {
+        "images": [{"id": i} for i in range(images)],
+        "categories": [{"id": 1}],
+        "annotations": objects,
+    }
+    loose = detval.evaluate(truth, [{**o, "bbox": [0, 0, 50, 40], "score": 1} for o in objects])
+    exact = detval.evaluate(truth, [{**o, "score": 1} for o in objects])
+    comparison = detval.compare(loose, exact, 50)
+    assert comparison["mAP"]["low"] > 0
+    assert comparison["mAP"]["verdict"] == verdict
+    assert comparison.per_class["verdict"] == [verdict]

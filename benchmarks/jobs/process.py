@@ -16,7 +16,8 @@ def target(workload: str, timing: str) -> Target:
 
 def measure(case: Case) -> Measurement:
     is_detval = case.tool == "detval"
-    command = [sys.executable, "-m", *(_detval_command if is_detval else _peer_command)(case)]
+    words = detval_command(case, "eval", "--json") if is_detval else _peer_command(case)
+    command = [sys.executable, "-m", *words]
     measurement = Measurement()
     with measurement.timing("process"):
         finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
@@ -31,8 +32,8 @@ def measure(case: Case) -> Measurement:
     return measurement
 
 
-def _detval_command(case: Case) -> list[str]:
-    command = ["detval", "eval", case.truth, case.detections, "--json"]
+def detval_command(case: Case, verb: str, *flags: str) -> list[str]:
+    command = ["detval", verb, case.truth, case.detections, *flags]
     for name, value in {**case.options, "threads": case.threads}.items():
         values = value if isinstance(value, list) else [value]
         command += [f"--{name.replace('_', '-')}", *map(str, values)]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.jobs.process import _detval_command
+from benchmarks.jobs.process import detval_command
 from benchmarks.measurement import Case, Measurement, Target, Unsupported, rusage_peak_mib
 
 DEFAULT_WORKLOADS = ["coco"]
@@ -24,8 +24,7 @@ def measure(case: Case) -> Measurement:
     measurement = Measurement()
     with TemporaryDirectory() as folder:
         page = Path(folder, "report.html")
-        inputs = [word for word in _detval_command(case)[2:] if word != "--json"]
-        command = [sys.executable, "-m", "detval", "report", *inputs, "-o", str(page)]
+        command = [sys.executable, "-m", *detval_command(case, "report", "-o", str(page))]
         with measurement.timing("report"):
             subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         megabytes = page.stat().st_size / 1e6
