@@ -1,7 +1,7 @@
 """A fast, exact evaluator for object detectors on COCO-format data."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from detval.data import Detections, GroundTruth
 from detval.errors import InputError, InputWarning
@@ -9,16 +9,28 @@ from detval.evaluation import evaluate, load_detections, load_ground_truth
 from detval.result import Result
 from detval.version import __version__
 
+if TYPE_CHECKING:
+    from detval import compat, mask, metrics, plot, training
+    from detval.comparison import compare
+    from detval.training.evaluator import Evaluator
+
 __all__ = [
     "Detections",
+    "Evaluator",
     "GroundTruth",
     "InputError",
     "InputWarning",
     "Result",
     "__version__",
+    "compare",
+    "compat",
     "evaluate",
     "load_detections",
     "load_ground_truth",
+    "mask",
+    "metrics",
+    "plot",
+    "training",
 ]
 
 _SUBMODULES = ("compat", "mask", "metrics", "plot", "training")
