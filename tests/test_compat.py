@@ -18,6 +18,7 @@ import detval
 from detval import InputError, InputWarning, compat
 from detval.compat import COCO, COCOeval
 from detval.compat.catalogue import DICTS
+from detval.compat.plain_results import PlainResults
 
 pytestmark = pytest.mark.filterwarnings("error::detval.InputWarning")
 
@@ -95,6 +96,23 @@ def test_ordinary_use_builds_nothing_and_outlives_the_files(write, capsys):
     assert not (vars(coco) | vars(results)).keys() & set(DICTS)
     assert coco.dataset == truth
     assert len(results.anns) == len(found)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_plain"),
+    [({}, True), ({"note": 1}, False), ({"bbox": [1, 2, 30, 40]}, False), ({"score": 1e-5}, False)],
+)
+def test_result_files_come_back_as_they_were_written(write, change, is_plain):
+    truth, found = detector_scene(images=200)  # enough for several blocks
+    found = [dict(reversed(record.items())) for record in found]
+    found[-1].update(change)
+    path = write("dt.json", found)
+    results = indexed(compat, truth).loadRes(path)
+    path.unlink()
+    assert isinstance(results._stored.given, PlainResults) == is_plain
+    records = pickle.loads(pickle.dumps(results)).dataset["annotations"]
+    expected = quietly(lambda: indexed(ORIGINAL, truth).loadRes(found).dataset["annotations"])
+    assert list(map(repr, records)) == list(map(repr, expected))
 
 
 def test_inputs_are_left_alone():

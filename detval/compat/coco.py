@@ -213,7 +213,7 @@ def _look_up(index: dict[Any, Any], ids: Any) -> list[Any]:
 def _keep_results(given: Any) -> tuple[Any, str]:
     """The results in a form that can outlast the caller's, and which geometry to read first."""
     if is_source(given):
-        source = open_to_keep(given, "results")
+        source = open_to_keep(given, "results", are_results=True)
         return source, likely_iou_type(source)
     if hasattr(given, "__array__"):
         return np.asarray(given).copy(), "bbox"

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from detval.compat.plain_results import Tally
 from detval.inputs.sources import Source, open_source
 
 _GLIMPSE_BYTES = 64 << 10
@@ -47,17 +48,23 @@ class _Recording(Source):
         self.pieces.append((start, start + len(view)))
 
 
-def open_to_keep(given: Any, name: str) -> Source:
+def open_to_keep(given: Any, name: str, are_results: bool = False) -> Source:
     """Read it, and then call `keep`."""
     source = open_source(given, name)
     if source.content is not None:
         return source
+    return (are_results and Tally.of(source)) or _record(source)
+
+
+def _record(source: Source) -> _Recording:
     copy = np.empty(source.size, np.uint8)
     return _Recording(source.name, source.size, path=source.path, copy=copy)
 
 
-def keep(source: Any) -> Any:
+def keep(source: Any, found: Any = None) -> Any:
     """What was opened, no longer tied to its file. Anything else is returned as it is."""
+    if isinstance(source, Tally):
+        source = source.as_plain(found) or _record(source)
     if not isinstance(source, _Recording):
         return source
     covered = 0

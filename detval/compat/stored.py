@@ -11,6 +11,7 @@ from detval._kernels.order import group_rows
 from detval._kernels.table import NO_KEY, TRUTHS
 from detval.compat import collector
 from detval.compat.identifiers import id_column, with_missing_ids
+from detval.compat.plain_results import PlainResults
 from detval.compat.result_dicts import array_to_dicts, complete_results
 from detval.compat.snapshot import keep
 from detval.data import Detections, GroundTruth
@@ -130,7 +131,7 @@ class StoredResults:
         for fault in found.faults:
             if fault.field == "bbox" and not fault.message.endswith("four numbers"):
                 raise InputError(fault.message)
-        self.given, self.owner = keep(given), owner
+        self.given, self.owner = keep(given, found), owner
         self._respelled = _in_truths_terms(found, catalogue)
         self._columns = {iou_type: self._relabel(found)}
 
@@ -146,7 +147,8 @@ class StoredResults:
 
     def columns(self, iou_type: str) -> Detections:
         if iou_type not in self._columns:
-            found = read_detections(self.given, iou_type, resolve_threads(None), Findings())
+            given = self.given.found if isinstance(self.given, PlainResults) else self.given
+            found = read_detections(given, iou_type, resolve_threads(None), Findings())
             self._columns[iou_type] = self._relabel(found)
         return self._columns[iou_type]
 
@@ -166,6 +168,8 @@ class StoredResults:
 
     def _records(self) -> list[Any]:
         """Dicts that are ours to change."""
+        if isinstance(self.given, PlainResults):
+            return self.given.records()
         if isinstance(self.given, np.ndarray):
             return array_to_dicts(self.given)
         is_file = isinstance(self.given, Source)

@@ -1,0 +1,3 @@
+import numpy as np
+
+def count_byte(text: np.ndarray, byte: int) -> int: ...
