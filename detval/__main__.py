@@ -1,5 +1,3 @@
-import sys
+from detval.cli import run_and_exit
 
-from detval.cli import main
-
-sys.exit(main())
+run_and_exit()

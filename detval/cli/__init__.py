@@ -1,6 +1,7 @@
 """The `detval` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -66,3 +67,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain("error", str(error))
     return BAD_INPUT
+
+
+def run_and_exit() -> None:
+    status = main()
+    # Spares the interpreter a last search for garbage, which takes longer than a small evaluation.
+    gc.freeze()
+    sys.exit(status)
