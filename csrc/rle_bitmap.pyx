@@ -4,6 +4,7 @@ The pixels are read in the order in which they lie in memory, so nothing is tran
 """
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp
 
 from .bits cimport load_word, lowest_bit
 from .buffer cimport Buffer, append, room
@@ -38,6 +39,8 @@ cdef inline uint32_t* list_changes(
     cdef Py_ssize_t index = 0
     cdef uint64_t bits
     cdef int word
+    if memcmp(one, other, size) == 0:  # most of a mask, and libc has the widest vectors
+        return changes
     while index + BLOCK <= size:
         if blocks_differ(one + index, other + index):
             bits = 0
