@@ -15,9 +15,11 @@ from detval.analysis.bootstrap import (
     tabulate,
     weighted_estimates,
 )
+from detval.analysis.outcomes import cells_with_objects
 from detval.analysis.pairing import require_comparable
 from detval.errors import InputError, printable
 from detval.evaluation import resolve_threads
+from detval.matching import Matches
 from detval.result import Result
 from detval.table import Table
 
@@ -33,8 +35,8 @@ class Comparison(Intervals):
     """The tables have baseline, candidate, difference, low, high and verdict.
 
     The difference is the candidate's value less the baseline's, and the interval is the
-    difference's. The verdict is "better" or "worse" if the interval excludes 0 and the
-    objects lie in at least six images, else "unclear".
+    difference's. The verdict is "better" or "worse" if the interval excludes 0, the objects lie in
+    at least six images and there are enough resamples (39 for 95%), else "unclear".
     """
 
     def to_markdown(self) -> str:
@@ -96,16 +98,21 @@ def compare(
     low, high = bounds(difference, len(old), candidate.image_count, plan, threads, progress)
     columns = {"baseline": old, "candidate": new, "difference": new - old, "low": low, "high": high}
     metrics, per_class = tabulate(candidate._matches, candidate._summary, columns)
-    cells, classes = candidate._matches.cells, sides[1][1]
-    return Comparison(
-        _judged(metrics, np.count_nonzero(np.bincount(cells.images))),
-        _judged(per_class, np.diff(cells.class_cells)[classes]),
-        plan,
-    )
+    in_all, by_class = _images_with_objects(candidate._matches)
+    return Comparison(_judged(metrics, in_all, plan), _judged(per_class, by_class, plan), plan)
 
 
-def _judged(table: Table, annotated_images: Any) -> Table:
-    is_thin = np.broadcast_to(annotated_images < _IMAGES_FOR_A_VERDICT, table.row_count)
+def _images_with_objects(matches: Matches) -> tuple[Any, np.ndarray]:
+    """Of any class, and of each class that has objects. Crowds and ignored ones do not count."""
+    cells = matches.cells
+    occupied = np.flatnonzero(cells_with_objects(matches, cells.starts))
+    by_class = np.diff(occupied.searchsorted(cells.class_cells))
+    return np.count_nonzero(np.bincount(cells.images[occupied])), by_class[by_class > 0]
+
+
+def _judged(table: Table, images: Any, plan: Plan) -> Table:
+    is_thin = np.broadcast_to(images < _IMAGES_FOR_A_VERDICT, table.row_count)
+    is_thin = is_thin | (not plan.reaches_the_tails)
     verdicts = np.select(
         [is_thin, table["low"] > 0, table["high"] < 0], ["unclear", "better", "worse"], "unclear"
     )

@@ -350,3 +350,30 @@ def test_a_shared_name_needs_the_id():
     gt["categories"][1]["name"] = "class 1"
     with refusal("several categories", "id"):
         quietly(gt, []).pr_curve("class 1")
+
+
+def one_hit_a_class(names, scores):
+    gt, found = catalogue([1], range(1, len(names) + 1)), []
+    for category, name, score in zip(gt["categories"], names, scores, strict=True):
+        category["name"], box = name, [60 * category["id"], 0, 50, 50]
+        annotate(gt, 1, category["id"], box)
+        found.append(detection(1, category["id"], box, score))
+    return quietly(gt, found)
+
+
+def test_cuts_show_unrounded_with_their_goal():
+    result = one_hit_a_class(["cat"], [0.12367])
+    cuts = result.thresholds(max_fp_per_image=1)
+    for text in (str(cuts), repr(cuts), cuts._repr_html_()):
+        assert "0.12367" in text and "per image in each class" in text
+    with refusal("thresholds.score"):
+        result.at(cuts)
+
+
+def test_cuts_from_json_go_to_their_ids_though_names_are_numbers():
+    result = one_hit_a_class(["0", "1", "2"], [0.9, 0.5, 0.1])
+    saved = json.loads(json.dumps(result.thresholds().to_dict()))["score"]
+    assert result.at(saved).tp == result.at({"0": 0.9, "1": 0.5, "2": 0.1}).tp == 3
+    assert one_hit_a_class(["1", "2", "3"], [0.9, 0.5, 0.1]).at(saved).tp == 3
+    with refusal("both the ids", "a list"):
+        one_hit_a_class(["3", "1", "2"], [0.9, 0.5, 0.1]).at(saved)

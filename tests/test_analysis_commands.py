@@ -37,7 +37,7 @@ def files(write):
         ("curve sweep", lambda r: r.sweep([step / 20 for step in range(21)])),
         ("curve ap", lambda r: r.ap_by_iou()),
         ("confusion --score 0.4", lambda r: r.confusion_matrix(0.4)),
-        ("errors --background-iou 0.2", lambda r: r.errors(background_iou=0.2)),
+        ("at --score 0.1,0.2,0.3,0.4,0.5,inf", lambda r: r.at([0.1, 0.2, 0.3, 0.4, 0.5, None])),
         ("calibration --bins 4 --score 0.3", lambda r: r.calibration(bins=4, score=0.3)),
         ("images --score 0.5", lambda r: r.per_image(0.5)),
         ("matches", lambda r: r.matches()),
@@ -90,6 +90,9 @@ def test_max_drop(files, capsys):
         ("at --score high", "--score takes one number"),
         ("at --score 0.5 --score 1=0.4", "--score takes one number"),
         ("at --score 1=0.4", "no cut for category"),
+        ("at --score 0.1,0.2", "score has 2 entries"),
+        ("curve roc --iou 0.75", "takes no --iou"),
+        ("curve ap --iou 0.3", "--iou-thresholds"),
         ("curve pr --category zebra", "no category 'zebra'"),
         ("thresholds --min-precision 2", "from 0 to 1"),
     ],
@@ -98,3 +101,11 @@ def test_bad_arguments(files, capsys, words, message):
     assert main([*words.split(), *files[:2]]) == 2
     output = capsys.readouterr()
     assert message in output.err and not output.out
+
+
+def test_compare_says_which_warnings_are_the_baselines(files, write, capsys):
+    empty = str(write("empty.json", []))
+    for pair, is_baselines in (([empty, files[1]], True), ([files[1], empty], False)):
+        assert main(["compare", files[0], *pair, "--resamples", "0", "--json"]) == 0
+        [warning] = (w for w in json.loads(capsys.readouterr().out)["warnings"] if "empty" in w)
+        assert warning.startswith("in the baseline: ") == is_baselines

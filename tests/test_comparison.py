@@ -180,14 +180,19 @@ def test_progress_shows_only_on_a_terminal(models, monkeypatch, capsys, terminal
 @pytest.mark.parametrize(("images", "verdict"), [(1, "unclear"), (5, "unclear"), (6, "better")])
 def test_a_verdict_needs_objects_in_several_images(images, verdict):
     objects = [{"image_id": i, "category_id": 1, "bbox": [0, 0, 50, 50]} for i in range(images)]
+    crowds = [objects[0] | {"image_id": i, "iscrowd": 1} for i in range(images, 9)]
     truth = {
-        "images": [{"id": i} for i in range(images)],
+        "images": [{"id": i} for i in range(9)],
         "categories": [{"id": 1}],
-        "annotations": objects,
+        "annotations": objects + crowds,
     }
-    loose = detval.evaluate(truth, [{**o, "bbox": [0, 0, 50, 40], "score": 1} for o in objects])
-    exact = detval.evaluate(truth, [{**o, "score": 1} for o in objects])
+    loose = quietly(truth, [{**o, "bbox": [0, 0, 50, 40], "score": 1} for o in objects])
+    exact = quietly(truth, [{**o, "score": 1} for o in objects])
     comparison = detval.compare(loose, exact, 50)
     assert comparison["mAP"]["low"] > 0
     assert comparison["mAP"]["verdict"] == verdict
     assert comparison.per_class["verdict"] == [verdict]
+    assert detval.compare(loose, exact, 39)["mAP"]["verdict"] == verdict
+    assert detval.compare(loose, exact, 38)["mAP"]["verdict"] == "unclear"
+    with pytest.raises(KeyError, match="mAP, AP50, AP75"):
+        comparison["AP@50"]

@@ -168,6 +168,11 @@ def test_empty_input_is_undefined():
         (lambda: metrics.confusion_matrix([1], ["1"]), ["text", "number"]),
         (lambda: metrics.confusion_matrix([1], [2], [1]), ["labels lacks 2"]),
         (lambda: metrics.confusion_matrix([1], [1], [1, 1]), ["distinct"]),
+        (lambda: metrics.confusion_matrix(["a", math.nan], ["a", "a"]), ["y_true[1]", "nan"]),
+        (lambda: metrics.confusion_matrix([1, "a"], ["1", "a"]), ["y_true mixes"]),
+        (lambda: metrics.confusion_matrix([1], [1], [1, {}]), ["labels[1]"]),
+        (lambda: metrics.roc(np.ma.array([1, 0], mask=[0, 1]), [1, 2]), ["y_true", "masked"]),
+        (lambda: metrics.roc([1, 0], [10**400, 1]), ["scores", "huge"]),
         (lambda: metrics.calibration([1], [87]), ["from 0 to 1", "87"]),
         (lambda: metrics.calibration([1], [1], 0), ["bins"]),
     ],
@@ -175,3 +180,7 @@ def test_empty_input_is_undefined():
 def test_bad_input(call, words):
     with refusal(*words):
         call()
+
+
+def test_a_matrix_keeps_its_unused_labels_in_json():
+    assert metrics.confusion_matrix([1], [1], [2, 1]).to_dict()["labels"] == [2, 1]

@@ -225,3 +225,8 @@ def test_without_matplotlib_the_error_says_how_to_install_it():
     """
     [message] = output_of(script)
     assert 'pip install ".[plot]"' in message
+
+
+def test_thresholds_are_marked_on_the_curves_of_their_own_overlap(result):
+    ax = plot.score_curves(result, result.thresholds(per_class=False, iou=0.75))
+    assert "overlap 0.75" in ax.get_title("left")

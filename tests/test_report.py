@@ -97,10 +97,10 @@ def test_names_add_no_markup():
 
 def test_settings_warnings_and_the_baseline_are_shown(tmp_path, write, capsys):
     few = write("few.json", json.loads(Path(BASELINE).read_text())[:5])
-    words = "--baseline", few, "--resamples", 30, "--max-dets", 7, "--category-ids", "1,2"
+    words = "--baseline", few, "--resamples", 40, "--max-dets", 7, "--category-ids", "1,2"
     page = report(tmp_path, GT, DETECTIONS, *words)
     results = (quietly(GT, dt, max_dets=7, category_ids=[1, 2]) for dt in (few, DETECTIONS))
-    row = detval.compare(*results, 30)["mAP"]
+    row = detval.compare(*results, 40)["mAP"]
     assert {"1, 7", "2 got better", f"{row['low']:+.3f} to {row['high']:+.3f}"} <= set(page.texts)
     [warning] = [text for text in page.texts if "has no detections for" in text]
     assert warning.startswith("in the baseline: ")
@@ -265,3 +265,23 @@ def test_without_jinja_the_error_says_how_to_install_it(tmp_path, monkeypatch, c
     monkeypatch.setitem(sys.modules, "jinja2", None)
     assert main(["report", GT, DETECTIONS, "-o", str(tmp_path / "report.html")]) == 2
     assert "pip install matplotlib Jinja2" in capsys.readouterr().err
+
+
+def test_a_comparison_must_lead_to_the_result():
+    old, new = detval.evaluate(GT, BASELINE), detval.evaluate(GT, DETECTIONS)
+    for result, comparison, message in (
+        (new, detval.compare(new, old, 0), "candidate is not this result"),
+        (new, old, "must be a Comparison"),
+        (str(GT), None, "must be a Result"),
+    ):
+        with pytest.raises(detval.InputError, match=message):
+            render(result, comparison=comparison)
+
+
+def test_classes_without_objects_are_named_as_moving_the_costs():
+    result = detval.evaluate(GT, DETECTIONS)
+    part = result.subset([2])
+    errors = part.errors()
+    assert errors.costs["background"] > 1 - part.ap50 and errors.to_dict()["empty_classes"] == 1
+    assert "1 class with false alarms" in str(errors) and errors.caveat in render(part)
+    assert "As in TIDE" not in str(result.errors()) + render(result)

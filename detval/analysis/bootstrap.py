@@ -10,7 +10,7 @@ import numpy as np
 
 from detval import parallel
 from detval.curves import Request, accumulate
-from detval.errors import InputError
+from detval.errors import InputError, counted, show
 from detval.matching import Matches
 from detval.metrics.arguments import number, whole_number
 from detval.metrics.counts import ratio
@@ -40,10 +40,15 @@ class Plan:
         drawn = np.random.default_rng([self.seed, resample]).integers(images, size=images)
         return np.bincount(drawn, minlength=images).astype(np.int32)
 
+    @property
+    def reaches_the_tails(self) -> bool:
+        """With fewer resamples, even the least and the greatest of them span too little."""
+        return (self.resamples - 1) / (self.resamples + 1) >= self.confidence
+
     def __str__(self) -> str:
         return (
-            f"{self.confidence * 100:g}% intervals from {self.resamples:,} resamples of the images "
-            f"(seed {self.seed})"
+            f"{self.confidence * 100:g}% intervals from {counted(self.resamples, 'resample')} of "
+            f"the images (seed {self.seed})"
         )
 
 
@@ -57,7 +62,9 @@ class Intervals(Displayed):
 
     def __getitem__(self, metric: str) -> dict[str, Any]:
         """The row of "mAP", "AP50" or "AP75"."""
-        return {row["metric"]: row for row in self.metrics.rows()}[metric]
+        if metric not in HEADLINE:
+            raise KeyError(f"{show(metric)} is not one of {', '.join(HEADLINE)}; see per_class")
+        return self.metrics.rows()[HEADLINE.index(metric)]
 
     def heading(self) -> str:
         return str(self.plan)

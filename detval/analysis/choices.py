@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_objects import BadValue, to_id
+from detval.analysis.thresholds import Thresholds
 from detval.data import Categories
 from detval.errors import InputError, counted, more_like_it, show
 from detval.ids import Ids
@@ -48,6 +49,10 @@ class ClassIndex:
 
         A mapping must cover the classes that are `needed`. In it or in a list, None keeps nothing.
         """
+        if isinstance(score, Thresholds):
+            raise InputError(
+                f"score takes the cuts alone; give thresholds.score, and iou={score.iou:g}"
+            )
         count = len(needed)
         # A pandas Series is a mapping, unless its index only counts the rows.
         is_indexed = hasattr(score, "keys") and list(score.keys()) != list(range(count))
@@ -63,10 +68,24 @@ class ClassIndex:
             )
         return np.array([_cut(f"score[{place}]", cut) for place, cut in enumerate(score)])
 
+    def _places_of(self, keys: list[Any]) -> list[int]:
+        """JSON turns ids into text, which may also be the names of other classes."""
+        spelled = {str(id_): place for place, id_ in enumerate(self.categories.ids.tolist())}
+        if len(spelled) < len(self.categories.ids) or set(keys) != set(spelled):
+            return [self.place(key) for key in keys]
+        by_id = [spelled[key] for key in keys]
+        if all(key in self._places for key in keys) and by_id != [self._places[k] for k in keys]:
+            raise InputError(
+                f"the keys of score, {show(keys)}, are both the ids and in another order the names "
+                "of the classes; give a list with one cut for each class, in the order of the ids"
+            )
+        return by_id
+
     def _mapped_cuts(self, given: Mapping[Any, Any], needed: np.ndarray) -> np.ndarray:
         cuts = np.full(len(needed), math.nan)
-        for category, cut in given.items():
-            place = self.place(category)
+        pairs = list(given.items())
+        places = self._places_of([category for category, _ in pairs])
+        for place, (category, cut) in zip(places, pairs, strict=True):
             if not math.isnan(cuts[place]):
                 raise InputError(f"score has category {show(category)} twice; give it one cut")
             cuts[place] = _cut(f"the score of category {show(category)}", cut)

@@ -63,16 +63,19 @@ class OperatingPoint(DetectionCounts):
         parts = {"micro": self.columns(), "macro": self.macro._asdict(), "per_class": self.table()}
         return plain(self.figures() | parts)
 
+    def _with_exact_cuts(self) -> Table:
+        """For display: a rounded cut would keep other detections."""
+        return Table(self.per_class, score=list(map(repr, self.per_class["score"].tolist())))
+
     def __str__(self) -> str:
-        # A rounded cut would keep other detections.
-        exact = Table(self.table(), score=list(map(repr, self.per_class["score"].tolist())))
-        return f"{self.heading()}\n\n{self.averages()}\n\n{exact}"
+        return f"{self.heading()}\n\n{self.averages()}\n\n{self._with_exact_cuts()}"
 
     def __repr__(self) -> str:
-        return f"{self.heading()}\n\n{self.averages()}\n\n{self.table()!r}"
+        return f"{self.heading()}\n\n{self.averages()}\n\n{self._with_exact_cuts()!r}"
 
     def _repr_html_(self) -> str:
-        return self.averages()._repr_html_() + super()._repr_html_()
+        tables = self.averages(), self._with_exact_cuts()
+        return self._heading_html() + "".join(table._repr_html_() for table in tables)
 
 
 def operating_point(outcomes: Outcomes, cuts: np.ndarray) -> OperatingPoint:

@@ -94,6 +94,12 @@ def are_counted(matches: Matches, truth_rows: np.ndarray) -> np.ndarray:
     return lanes.regular.take(truth_rows) >> lanes.ranges.index(main) & 1 != 0
 
 
+def cells_with_objects(matches: Matches, bounds: np.ndarray) -> np.ndarray:
+    """Whether each cell has a truth that counts. `bounds` is a stretch of the cells' starts."""
+    counted = are_counted(matches, matches.cells.rows[bounds[0] : bounds[-1]])
+    return np.diff(np.append(0, counted.cumsum())[bounds - bounds[0]]) > 0
+
+
 def at_one_threshold(settings: Settings, iou: float) -> Settings:
     return replace(
         settings, thresholds=(iou,), area_ranges=(settings.area_ranges[settings.main_range],)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from detval._kernels.table import LISTS_NEGATIVE
-from detval.analysis.outcomes import are_counted
+from detval.analysis.outcomes import cells_with_objects
 from detval.matching import Matches
 from detval.metrics.ranked import Roc, count_at_cuts
 from detval.scene import Scene
@@ -22,8 +22,7 @@ def image_roc(matches: Matches, place: int | None) -> Roc:
         cells.class_cells[classes],
     )
     bounds = cells.starts[first_cell : end_cell + 1]
-    counted = are_counted(matches, cells.rows[bounds[0] : bounds[-1]])
-    has_objects = np.diff(np.append(0, counted.cumsum())[bounds - bounds[0]]) > 0
+    has_objects = cells_with_objects(matches, bounds)
 
     is_case, is_present = ranking.ranks[start:stop] == 0, np.zeros(stop - start, bool)
     tops, ends = ranking.cell_spans[first_cell:end_cell].T

@@ -52,7 +52,7 @@ class Goal:
             limits.append(f"a precision of at least {self.min_precision:g}")
         if self.max_fp_per_image is not None:
             limits.append(f"at most {self.max_fp_per_image:g} false positives per image")
-        return f"most recall at {' and '.join(limits)}" if limits else f"best F{self.beta:g}"
+        return f"most recall with {' and '.join(limits)}" if limits else f"best F{self.beta:g}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -83,7 +83,8 @@ class Thresholds(OperatingPoint):
             verdict += f" for {len(self.unmet):,} of {len(self.score):,} classes"
         elif self.met and not isinstance(self.score, dict):
             verdict = f": score {self.score!r}"
-        return f"{self.goal}{verdict}\n{super().heading()}"
+        scope = " in each class" if isinstance(self.score, dict) else ""
+        return f"{self.goal}{scope}{verdict}\n{super().heading()}"
 
     def to_dict(self) -> dict[str, Any]:
         chosen = {"goal": str(self.goal), "met": self.met, "score": self.score}

@@ -11,7 +11,7 @@ from detval._kernels.blame import BACKGROUND, BADLY_PLACED, BOTH, DUPLICATE, WRO
 from detval._kernels.order import group_rows
 from detval.analysis.outcomes import FALSE_ALARM, IGNORED, Outcomes
 from detval.curves import ap_of_rankings
-from detval.errors import InputError
+from detval.errors import InputError, counted
 from detval.metrics.arguments import number
 from detval.metrics.display import Displayed
 from detval.table import Table
@@ -34,6 +34,23 @@ class Errors(Displayed):
     counts: dict[str, int]  # false alarms, or for "missed" objects
     ignored: dict[str, int]  # ignored detections that are of the kind too
     costs: dict[str, float]  # the mAP at this IoU that mending the kind alone would gain
+    empty_classes: int  # those with false alarms and no objects
+
+    @property
+    def caveat(self) -> str:
+        """Why the costs are not on mAP's scale, or nothing if they are."""
+        if not self.empty_classes:
+            return ""
+        return (
+            f"As in TIDE, the costs count {counted(self.empty_classes, 'class')} with false alarms "
+            "and no objects as AP 0, where mAP leaves such classes out."
+        )
+
+    def heading(self) -> str:
+        return f"{super().heading()}\n{self.caveat}".rstrip()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"empty_classes": self.empty_classes} | super().to_dict()
 
     def figures(self) -> dict[str, Any]:
         return {"iou": self.iou, "background_iou": self.background_iou}
@@ -88,8 +105,10 @@ def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors
         np.maximum(np.array(after) - before, 0).tolist(),
     )
     names = [*_NAMES.values(), "missed"]
-    by_kind = (dict(zip(names, column, strict=True)) for column in columns)
-    return Errors(outcomes.iou, background, *by_kind)
+    counts, ignored, costs = (dict(zip(names, column, strict=True)) for column in columns)
+    has_alarms = np.diff(outcomes.false_alarms.searchsorted(outcomes.class_starts)) > 0
+    empty_classes = int(np.count_nonzero(has_alarms & (outcomes.positives == 0)))
+    return Errors(outcomes.iou, background, counts, ignored, costs, empty_classes)
 
 
 def _blame(

@@ -6,7 +6,9 @@ from typing import Any
 
 from detval.cli import options
 from detval.cli.output import print_json, print_warnings
-from detval.errors import InputError, show
+from detval.errors import Findings, InputError, show
+from detval.evaluation import resolve_threads
+from detval.inputs.loading import read_ground_truth
 from detval.result import Result
 from detval.table import Table
 
@@ -29,9 +31,13 @@ def add_score(parser: argparse.ArgumentParser, required: bool = False) -> None:
         action="append",
         required=required,
         metavar="SCORE|CLASS=SCORE",
-        help="keep detections that reach it; repeat CLASS=SCORE for a cut in each class"
-        + ("" if required else " (default: keep all)"),
+        help="keep detections that reach it; for a cut in each class, repeat CLASS=SCORE or list "
+        "them with commas in the order of the ids" + ("" if required else " (default: keep all)"),
     )
+
+
+def _cuts(text: str) -> float | list[float]:
+    return list(map(float, text.split(","))) if "," in text else float(text)
 
 
 def score_from(arguments: argparse.Namespace) -> Any:
@@ -39,12 +45,12 @@ def score_from(arguments: argparse.Namespace) -> Any:
         return None
     entries = [word.rpartition("=") for word in arguments.score]
     try:
-        cuts = {name: float(value) for name, _, value in entries}
+        cuts = {name: _cuts(value) for name, _, value in entries}
     except ValueError:
         cuts = {}
     if len(cuts) != len(entries) or ("" in cuts and len(cuts) > 1):
         raise InputError(
-            "--score takes one number, or CLASS=SCORE once for each class, "
+            "--score takes one number, a list with commas, or CLASS=SCORE once for each class, "
             f"not {show(' '.join(arguments.score))}"
         )
     return cuts.get("", cuts)
@@ -60,6 +66,21 @@ def add_bootstrap(parser: argparse.ArgumentParser) -> None:
 
 def print_intervals(intervals: Any, arguments: argparse.Namespace) -> None:
     print(f"{intervals}\n\n{intervals.per_class}" if arguments.per_class else intervals)
+
+
+def evaluate_with_baseline(
+    arguments: argparse.Namespace,
+) -> tuple[Result, Result | None, list[str]]:
+    """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
+    iou_type, findings = options.settings_from(arguments).iou_type, Findings()
+    truth = read_ground_truth(arguments.gt, iou_type, resolve_threads(arguments.threads), findings)
+    result = options.evaluate_files(arguments, truth, arguments.dt)
+    warnings = list(dict.fromkeys(findings.warnings + result.warnings))
+    if arguments.baseline is None:
+        return result, None, warnings
+    baseline = options.evaluate_files(arguments, truth, arguments.baseline)
+    warnings += [f"in the baseline: {one}" for one in baseline.warnings if one not in warnings]
+    return result, baseline, warnings
 
 
 def analyse(

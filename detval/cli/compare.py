@@ -6,9 +6,6 @@ import math
 from detval.cli import analyses, options
 from detval.cli.output import GATE_FAILED, complain, print_json, print_warnings
 from detval.comparison import compare
-from detval.errors import Findings
-from detval.evaluation import resolve_threads
-from detval.inputs.loading import read_ground_truth
 from detval.summary import list_metrics
 
 # A drop that equals its limit passes, whichever way the subtraction rounded.
@@ -19,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("gt", metavar="GT", type=options.input_file, help="the ground truth")
     add("baseline", metavar="A", type=options.input_file, help="the baseline's detections")
-    add("candidate", metavar="B", type=options.input_file, help="the candidate's detections")
+    add("dt", metavar="B", type=options.input_file, help="the candidate's detections")
     analyses.add_bootstrap(parser)
     add(
         "--max-drop",
@@ -34,19 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings, findings = options.settings_from(arguments), Findings()
-    names = [metric.key for metric in list_metrics(settings)]
+    names = [metric.key for metric in list_metrics(options.settings_from(arguments))]
     gates = options.parse_gates("--max-drop", arguments.max_drop, names)
-    threads = resolve_threads(arguments.threads)
-    truth = read_ground_truth(arguments.gt, settings.iou_type, threads, findings)
-    baseline, candidate = (
-        options.evaluate_files(arguments, truth, found)
-        for found in (arguments.baseline, arguments.candidate)
-    )
+    candidate, baseline, warnings = analyses.evaluate_with_baseline(arguments)
+    assert baseline is not None
     comparison = compare(
         baseline, candidate, arguments.resamples, arguments.seed, confidence=arguments.confidence
     )
-    warnings = list(dict.fromkeys(findings.warnings + baseline.warnings + candidate.warnings))
     if arguments.json:
         print_json(comparison.to_dict() | {"warnings": warnings})
     else:

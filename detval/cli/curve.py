@@ -3,6 +3,7 @@
 import argparse
 
 from detval.cli import analyses
+from detval.errors import InputError
 from detval.result import Result
 
 _KINDS = {
@@ -12,6 +13,10 @@ _KINDS = {
     "sweep": "precision, recall and F1 at the scores 0, 0.05, ... 1",
     "ap": "AP and AR at each IoU threshold",
 }
+_WITHOUT_IOU = {
+    "roc": "it disregards where the detections lie",
+    "ap": "it has a row for each of --iou-thresholds",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kind", choices=_KINDS, help=purposes)
     analyses.add_category(parser)
     analyses.add_common(parser)
+    parser.set_defaults(iou=None)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    category, iou = arguments.category, arguments.iou
+    if arguments.iou is not None and arguments.kind in _WITHOUT_IOU:
+        raise InputError(f"curve {arguments.kind} takes no --iou: {_WITHOUT_IOU[arguments.kind]}")
+    category, iou = arguments.category, 0.5 if arguments.iou is None else arguments.iou
 
     def curve(result: Result) -> object:
         return {

@@ -4,12 +4,10 @@ import argparse
 import sys
 from typing import Any
 
-from detval.cli import options
+from detval.cli import analyses, options
 from detval.cli.output import BAD_INPUT, complain, print_warnings
 from detval.comparison import compare
-from detval.errors import Findings, printable
-from detval.evaluation import resolve_threads
-from detval.inputs.loading import read_ground_truth
+from detval.errors import printable
 from detval.plot.extra import MissingExtraError, require
 from detval.report import render
 from detval.report.output import check_output, write_whole
@@ -52,14 +50,10 @@ def _write_report(arguments: argparse.Namespace) -> None:
     target = None
     if arguments.output != "-":
         target = check_output(arguments.output, inputs.values(), arguments.images)
-    iou_type, findings = options.settings_from(arguments).iou_type, Findings()
-    truth = read_ground_truth(arguments.gt, iou_type, resolve_threads(arguments.threads), findings)
-    result = options.evaluate_files(arguments, truth, arguments.dt)
-    warnings, comparison = findings.warnings + result.warnings, None
-    if arguments.baseline is not None:
-        baseline = options.evaluate_files(arguments, truth, arguments.baseline)
+    result, baseline, warnings = analyses.evaluate_with_baseline(arguments)
+    comparison = None
+    if baseline is not None:
         comparison = compare(baseline, result, arguments.resamples, arguments.seed)
-        warnings += [f"in the baseline: {one}" for one in baseline.warnings if one not in warnings]
     page = render(
         result,
         iou=arguments.iou,

@@ -16,6 +16,12 @@ def column(name: str, given: Any) -> np.ndarray:
         raise InputError(f"{name} cannot be read as an array: {problem}") from None
     if values.ndim != 1:
         raise InputError(f"{name} must have one dimension, not the shape {values.shape}")
+    # The conversion drops a mask, and turns numbers and NaN among texts into text.
+    if type(given) is not np.ndarray and np.ma.is_masked(given):
+        raise InputError(f"{name} has masked entries; leave those cases out of every array")
+    if values.dtype.kind == "U" and isinstance(given, list | tuple):
+        is_text = all(isinstance(value, str) for value in given)
+        return values if is_text else np.array(given, object)
     return values
 
 
@@ -33,7 +39,10 @@ def _numeric_column(name: str, given: Any, expected: str) -> np.ndarray:
     if values.dtype.kind == "O":
         is_number = [isinstance(value, int | float | np.number | np.bool_) for value in values]
         require_each(name, values, np.array(is_number, bool), expected)
-        return values.astype(np.float64)
+        try:
+            return values.astype(np.float64)
+        except OverflowError:
+            raise InputError(f"{name} holds a huge integer, but each must be {expected}") from None
     if values.dtype.kind not in "biuf":
         require_each(name, values, np.zeros(len(values), bool), expected)
         return np.empty(0)

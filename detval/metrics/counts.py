@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from detval.errors import InputError, show
 from detval.metrics.arguments import column, flags, number, require_each, require_same_length
 from detval.metrics.display import Displayed
-from detval.table import Table
+from detval.table import Table, plain
 
 _MAX_BETA = 1e6
 _MAX_GRID_LABELS = 12
@@ -130,6 +130,10 @@ class ConfusionMatrix(Displayed):
     def figures(self) -> dict[str, Any]:
         return {} if self.has_background else {"accuracy": self.accuracy}
 
+    def to_dict(self) -> dict[str, Any]:
+        """With the `labels`, since a class that never occurs is in no row."""
+        return {"labels": plain(self.labels)} | super().to_dict()
+
     def table(self) -> Table:
         """The cells that are not 0, the largest first."""
         order = np.argsort(-self.counts, kind="stable")
@@ -156,7 +160,8 @@ def confusion_matrix(
     require_same_length(y_true=truth, y_pred=said)
     (true_labels, rows), (said_labels, columns) = _levels("y_true", truth), _levels("y_pred", said)
     if labels is not None:
-        listed = column("labels", labels).tolist()
+        levels, order = _levels("labels", column("labels", labels))
+        listed = [levels[place] for place in order]
     elif len({isinstance(label, str) for label in true_labels + said_labels}) > 1:
         raise InputError(
             f"y_true has {show(true_labels)} and y_pred has {show(said_labels)}; name the classes "

@@ -28,6 +28,8 @@ class Displayed:
     def __repr__(self) -> str:
         return f"{self.heading()}\n\n{self.table()!r}".lstrip("\n")
 
+    def _heading_html(self) -> str:
+        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.heading())}</p>'
+
     def _repr_html_(self) -> str:
-        heading = f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.heading())}</p>'
-        return heading + self.table()._repr_html_()
+        return self._heading_html() + self.table()._repr_html_()

@@ -30,6 +30,8 @@ def score_curves(
     sweep: Sweep | Result, cut: float | Thresholds | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Precision, recall and F1 against the score. `cut` is marked; by default, the best F1's."""
+    if isinstance(sweep, Result) and isinstance(cut, Thresholds):
+        sweep = sweep.sweep(iou=cut.iou)
     sweep = canvas.computed(sweep, Sweep, "sweep")
     order = np.argsort(-sweep.scores, kind="stable")
     scores, rates = sweep.scores[order], {name: getattr(sweep, name)[order] for name in _RATES}

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Mapping
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
+from detval.analysis.bootstrap import estimates
 from detval.comparison import Comparison
-from detval.errors import counted, printable
+from detval.errors import InputError, counted, printable
 from detval.metrics.arguments import number, whole_number
 from detval.plot.extra import require
 from detval.plot.simplify import condensed, overlap_name
@@ -47,6 +50,7 @@ def render(
         sources: what to call the inputs, as in {"Detections": "epoch_12.json"}.
         warnings: to show besides the result's own.
     """
+    _check_subjects(result, comparison)
     iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
     folder = None if images is None else ImageFolder(images)
     best = best_cut(result, iou)
@@ -75,6 +79,23 @@ def render(
         comparison=comparison,
         charts=chart_data(result, iou, cut, best),
     )
+
+
+def _check_subjects(result: Any, comparison: Any) -> None:
+    if not isinstance(result, Result):
+        raise InputError(
+            f"result must be a Result, not {type(result).__name__}; call detval.evaluate first"
+        )
+    if comparison is None:
+        return
+    advice = "give detval.compare(baseline, result)"
+    if not isinstance(comparison, Comparison):
+        raise InputError(
+            f"comparison must be a Comparison, not {type(comparison).__name__}; {advice}"
+        )
+    candidate = np.append(comparison.metrics["candidate"], comparison.per_class["candidate"])
+    if not np.array_equal(candidate, estimates(result._summary), equal_nan=True):
+        raise InputError(f"the comparison's candidate is not this result; {advice}")
 
 
 def _asset(name: str) -> str:
