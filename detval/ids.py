@@ -15,6 +15,7 @@ from detval._kernels.buffer import allocate
 from detval._kernels.lookup import KeyTable
 from detval._kernels.read_objects import to_id
 from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
+from detval.errors import InputError
 
 Id = int | str
 
@@ -84,7 +85,10 @@ class Ids:
         keys = self.keys
         if self.names:
             values = self.tolist()
-            labels: list[Any] = list(map(str, values))
+            try:
+                labels: list[Any] = list(map(str, values))
+            except ValueError:
+                raise InputError("an id has more digits than Python's limit") from None
             if all(isinstance(loosely(value), int) for value in values):
                 labels = list(zip(map(loosely, values), labels, strict=True))
             places = {label: place for place, label in enumerate(sorted(set(labels)))}

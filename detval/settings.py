@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -121,7 +122,7 @@ def check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
 def _check_switches(**switches: object) -> None:
     """Any word would count as True, even the "false" of a configuration file."""
     for option, value in switches.items():
-        if isinstance(value, str):
+        if value is not None and not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
             raise InputError(f"{option} must be True or False, not {show(value)}")
 
 
@@ -151,7 +152,10 @@ def _as_list(given: Any, most: int | None = None) -> list[Any]:
 
 def _numbers(option: str, given: Any, limit: int) -> tuple[float, ...]:
     try:
-        numbers = tuple(map(float, _as_list(given, limit + 1)))
+        items = _as_list(given, limit + 1)
+        if isinstance(given, Mapping) or any(isinstance(item, bool | np.bool_) for item in items):
+            raise TypeError
+        numbers = tuple(map(float, items))
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{option} must be numbers, not {show(given)}") from None
     _check_count(option, len(numbers), limit, given)
@@ -177,7 +181,7 @@ def _caps(given: Any, rules: Protocol) -> tuple[int, ...]:
     if given is None:
         return rules.caps
     caps = [min(cap, NO_CAP) for cap in _numbers("max_dets", given, MAX_RANGES_OR_CAPS)]
-    if given is True or not all(cap >= 1 and cap == int(cap) for cap in caps):
+    if not all(cap >= 1 and cap == int(cap) for cap in caps):
         raise InputError(f"max_dets must be whole numbers from 1 up, not {show(given)}")
     if rules.federated and len(caps) > 1:
         raise InputError(f"protocol='lvis' takes one max_dets, per image, not {show(given)}")

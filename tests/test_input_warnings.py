@@ -149,3 +149,12 @@ def test_num_keypoints_that_contradicts_the_keypoints(score):
     result = score(gt, found, iou_type="keypoints")
     assert_equals_coco(result, coco_eval(gt, found, "keypoints"))
     assert_warns_once(result, "annotations[0]", "num_keypoints")
+
+
+@pytest.mark.parametrize(
+    ("change", "options"), [({"iscrowd": 1}, {}), ({}, {"area_ranges": {"all": (0, 0.5)}})]
+)
+def test_annotations_of_which_none_counts(scene, change, options, score):
+    gt, found = scene
+    gt["annotations"] = [truth | change for truth in gt["annotations"]]
+    assert_warns_once(score(gt, found, **options), "no objects", "33 annotations")

@@ -6,14 +6,29 @@ import numpy as np
 
 from detval._kernels.table import BROKEN, HAS_BOX
 from detval.data import Detections, Fault
-from detval.errors import InputError, more_like_it, printable
+from detval.errors import InputError, more_like_it, printable, show
 from detval.ids import Ids
 from detval.inputs.documents import check_row_count
 
 _LAYOUT = "image_id, x, y, width, height, score, category_id"
+_COLUMN_OF = {name: column for column, name in enumerate(_LAYOUT.split(", "))} | {"w": 3, "h": 4}
+
+
+def _check_what_an_array_drops(given: Any, name: str) -> None:
+    """A data frame's column names and a masked array's mask."""
+    titles = list(getattr(given, "columns", ()))
+    if any(_COLUMN_OF.get(str(title).lower(), at) != at for at, title in enumerate(titles)):
+        raise InputError(
+            f"{name} has the columns {show(titles)}, but they are read by position as {_LAYOUT}; "
+            "put them in that order, or give a list of records"
+        )
+    # Only a subclass can have a mask, and asking loads numpy.ma.
+    if isinstance(given, np.ndarray) and type(given) is not np.ndarray and np.ma.is_masked(given):
+        raise InputError(f"{name} has masked values; remove their rows, or fill them in")
 
 
 def read_array(given: Any, name: str) -> Detections:
+    _check_what_an_array_drops(given, name)
     try:
         array = np.asarray(given)
     except (TypeError, ValueError, RuntimeError) as error:

@@ -16,7 +16,8 @@ def join(
     truth: GroundTruth, found: Detections, settings: Settings, threads: int, findings: Findings
 ) -> Scene:
     images = link_images(found, truth, threads, findings)
-    classes = link_classes(found, truth, settings.label_map, threads, findings)
+    classes_matter = not settings.class_agnostic or settings.category_ids is not None
+    classes = link_classes(found, truth, settings.label_map, threads, findings, classes_matter)
     sizes = truth.images.sizes
     if settings.iou_type == "segm" and not sizes.all():
         sizes = sizes.copy()

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -143,31 +143,53 @@ def link_classes(
     label_map: LabelMap | None,
     threads: int,
     findings: Findings,
+    classes_matter: bool = True,
 ) -> np.ndarray:
     """A negative place is UNKNOWN or DROPPED."""
-    listed, own = truth.categories, found.categories
-    if label_map is not None:
-        labels = _distinct_labels(found)
-        mapped = map_labels(labels.tolist(), label_map, listed, findings)
-        return _through(mapped, labels.find(found.category_ids, threads))
-    if own is None or not joins_classes_by_name(found, truth):
+    listed = truth.categories
+    own = found.categories if joins_classes_by_name(found, truth) else None
+    if own is None and label_map is None:
         return listed.ids.find(found.category_ids, threads)
-    own_rows = own.ids.find(found.category_ids, threads)
+    labels = _distinct_labels(found)
+    label_of_row = labels.find(found.category_ids, threads)
+    if label_map is not None and (own is None or not isinstance(label_map, Mapping)):
+        return _through(map_labels(labels.tolist(), label_map, listed, findings), label_of_row)
+    assert own is not None
+    own_rows = own.ids.find(labels)
+    names = [own.names[row] if row >= 0 else "" for row in own_rows.tolist()]
     own_places = _match_names(
         own.names, listed.ids.find(own.ids), listed.names, (_composed, _folded)
     )
-    places = _through(own_places, own_rows)
+    label_places, shares_a_name = _through(own_places, own_rows), (own_places != UNKNOWN).any()
+    if isinstance(label_map, Mapping):
+        entries = _entries_by_label(labels, names, label_map)
+        # Labels without an entry join by name, or by id if the names tell nothing.
+        mapped = [i for i, label in enumerate(labels.tolist()) if label in entries]
+        chosen = np.array(mapped, np.intp) if shares_a_name else np.arange(len(labels))
+        label_places[chosen] = _apply_mapping(labels.take(chosen).tolist(), entries, listed)
+    places = _through(label_places, label_of_row)
     rows = _unlinked(found, places, AMBIGUOUS)
-    if len(rows) or (len(places) and own_places.max() < 0):
-        row = rows[0] if len(rows) else 0
-        name = own.names[own_rows[row]] if own_rows[row] >= 0 else ""
+    none_fits = label_map is None and len(labels) and not shares_a_name
+    if classes_matter and (len(rows) or none_fits):
+        row = rows[0] if len(rows) else int(np.argmax(label_of_row >= 0))
         findings.refuse(
             "category name",
             f"{found.place(row)} has category_id {show(found.category_ids.at(row))}, named "
-            f"{show(name)}, which fits {'several' if len(rows) else 'none'} of the categories of "
-            f"{truth.source} ({show(list(listed.names))}); pass label_map to join by id",
+            f"{show(names[label_of_row[row]])}, which fits {'several' if len(rows) else 'none'} "
+            f"of the categories of {truth.source} ({show(list(listed.names))}); pass label_map=0 "
+            "to join by id, or map the names",
         )
-    return np.maximum(places, UNKNOWN)
+    return np.where(places == AMBIGUOUS, np.int32(UNKNOWN), places)
+
+
+def _entries_by_label(labels: Ids, names: list[str], mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A key of the mapping is a label, or else the name that the results give to one."""
+    targets, entries = list(mapping.values()), Ids.of(mapping).find(labels).tolist()
+    return {
+        label: targets[entry] if entry >= 0 else mapping[name]
+        for label, name, entry in zip(labels.tolist(), names, entries, strict=True)
+        if entry >= 0 or (name and name in mapping)
+    }
 
 
 def _distinct_labels(found: Detections) -> Ids:
@@ -181,6 +203,12 @@ def map_labels(
 ) -> np.ndarray:
     """Each of the distinct labels' place among the categories, or UNKNOWN or DROPPED."""
     if isinstance(label_map, Mapping):
+        if _kinds(label_map) == {str} and _kinds(labels) == {int}:
+            findings.warn(
+                "label map",
+                f"label_map has names as keys ({show(list(label_map))}), but the labels are "
+                f"numbers ({show(labels)}), so it changes nothing; write it as label: category",
+            )
         return _apply_mapping(labels, label_map, listed)
     numbers: list[Any] = [loosely(label) for label in labels]
     if text := [label for label in numbers if isinstance(label, str)]:
@@ -199,6 +227,10 @@ def map_labels(
             )
     places = [number - first if 0 <= number - first < count else UNKNOWN for number in numbers]
     return np.array(places, np.int32)
+
+
+def _kinds(ids: Iterable[Any]) -> set[type]:
+    return {type(loosely(value)) for value in ids}
 
 
 def _apply_mapping(labels: list[Any], mapping: Mapping[Any, Any], listed: Categories) -> np.ndarray:

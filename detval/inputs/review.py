@@ -24,6 +24,8 @@ def review(
     doubt_labels = (len(unknown) > 0 or not healthy) and not (by_name or settings.class_agnostic)
     if not _diagnose(whole, found, settings, findings, not healthy, doubt_labels):
         surprises.warn_of_unknown_classes(unknown, found, by_name, settings, findings)
+    surprises.warn_of_other_sizes(whole, found, settings, findings)
+    surprises.warn_of_no_objects(matches, findings)
     surprises.warn_of_bare_images(whole, matches, found.source, findings)
     surprises.warn_of_cap(matches, findings)
     surprises.warn_of_duplicates(whole, matches, found, findings)

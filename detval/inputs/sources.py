@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import stat
 import zlib
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from detval.errors import InputError, MissingFileError, printable
+from detval.errors import InputError, MissingFileError, printable, show
 
 MAX_BYTES = 8 << 30
 # JSON packs some 5 to 30 times. Any ratio is accepted up to FREE_UNPACKED_BYTES.
@@ -19,6 +20,7 @@ MAX_PACKING_RATIO = 200
 FREE_UNPACKED_BYTES = 256 << 20
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_JSON_START = re.compile(r'[\s\[]*\{\s*"|\s*\[\s*\]\s*$')
 _CHUNK_BYTES = 1 << 20
 
 
@@ -54,19 +56,26 @@ class Source:
 
 
 def is_source(given: object) -> bool:
-    return isinstance(given, Source | str | bytes | os.PathLike | io.IOBase)
+    # The open files of tempfile and codecs are wrappers, outside io's classes.
+    is_file = callable(getattr(given, "read", None))
+    return is_file or isinstance(given, Source | str | bytes | bytearray | os.PathLike)
 
 
 def open_source(given: Any, default_name: str) -> Source:
     """From a path, an open file or the content as bytes."""
     if isinstance(given, Source):
         return given
+    if isinstance(given, str) and _JSON_START.match(given) and not os.path.exists(given):
+        raise InputError(
+            f"{default_name}: {show(given)} is JSON text, but a string is taken as a path; encode "
+            "it to bytes, or parse it"
+        )
     is_path = isinstance(given, str | os.PathLike)
     name = os.fsdecode(given) if is_path else getattr(given, "name", None)
     name = printable(name[:1000]) if isinstance(name, str) else default_name
     try:
-        if isinstance(given, bytes):
-            return _in_memory(name, given)
+        if isinstance(given, bytes | bytearray):
+            return _in_memory(name, bytes(given))
         if not is_path:
             return _in_memory(name, _read_stream(given, name))
         with open(given, "rb") as file:

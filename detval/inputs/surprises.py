@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from detval.box_formats import NORMALISED
 from detval.data import Detections
 from detval.errors import Findings, counted, show
 from detval.inputs.linking import UNKNOWN
@@ -39,11 +40,50 @@ def warn_of_unknown_classes(
         )
 
 
+def warn_of_other_sizes(
+    whole: Scene, found: Detections, settings: Settings, findings: Findings
+) -> None:
+    """Results that list their images at another size were probably made on resized copies."""
+    own = found.images
+    is_relative = settings.iou_type == "bbox" and (settings.box_format or "").endswith(NORMALISED)
+    if own is None or is_relative or not own.sizes.any():
+        return
+    own_of_image = np.full(whole.image_count + 1, -1, np.int32)
+    own_of_image[whole.detections.images] = own.ids.find(found.image_ids)
+    images = np.flatnonzero(own_of_image[:-1] >= 0)
+    theirs, ours = own.sizes[own_of_image[images]], whole.images.sizes[images]
+    if len(odd := np.flatnonzero(((theirs != ours) & (theirs > 0) & (ours > 0)).any(axis=1))):
+        findings.warn(
+            "image size",
+            f"{found.source} gives image {show(whole.images.ids.at(images[odd[0]]))} a [height, "
+            f"width] of {theirs[odd[0]].tolist()}, but the ground truth has "
+            f"{ours[odd[0]].tolist()} ({counted(len(odd), 'image')}); coordinates are compared as "
+            "given, so scale them back if the images were resized",
+        )
+
+
+def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
+    truths, rows, settings = matches.scene.truths, matches.cells.rows, matches.settings
+    _, low, high = settings.area_ranges[settings.main_range]
+    # The first few nearly always settle it.
+    for some in (rows[:64], rows):
+        if (
+            ~truths.ignored[some] & (low <= truths.areas[some]) & (truths.areas[some] <= high)
+        ).any():
+            return
+    message = "the ground truth has no objects to score, so AP is undefined"
+    if len(rows):
+        message += (
+            f"; crowds, ignored objects and areas outside {low:g} to {high:g} do not count "
+            f"({counted(len(rows), 'annotation')})"
+        )
+    findings.warn("no objects", message)
+
+
 def warn_of_bare_images(whole: Scene, matches: Matches, source: str, findings: Findings) -> None:
     """`whole` is the scene before it was narrowed."""
     scene = matches.scene
     if not len(matches.cells.rows):
-        findings.warn("no objects", "the ground truth has no objects to score, so AP is undefined")
         return
     annotated = np.zeros(scene.image_count, bool)
     annotated[matches.cells.images] = True

@@ -1,0 +1,73 @@
+"""Results that list their own classes and images, combined with the options."""
+
+import pytest
+import scenes
+from oracles import assert_equals_coco, assert_warns_once, coco_eval
+
+import detval
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+
+
+def renumbered(gt, found):
+    """The results as a dictionary in which each class has the next one's id."""
+    ids = [category["id"] for category in gt["categories"]]
+    own = dict(zip(ids, ids[1:] + ids[:1], strict=True))
+    return {
+        "categories": [entry | {"id": own[entry["id"]]} for entry in gt["categories"]],
+        "annotations": [row | {"category_id": own[row["category_id"]]} for row in found],
+    }
+
+
+@pytest.mark.parametrize("key", ["name", "id"])
+@pytest.mark.parametrize("target", ["name", "id"])
+def test_a_mapping_mends_one_class_and_the_rest_join_by_name(key, target, score):
+    gt, found = scenes.detector_scene()
+    results = renumbered(gt, found)
+    results["categories"][0]["name"] = "a synonym"
+    label_map = {results["categories"][0][key]: gt["categories"][0][target]}
+    result = score(gt, results, label_map=label_map)
+    assert_equals_coco(result, coco_eval(gt, found))
+    assert result.warnings == []
+
+
+@pytest.mark.parametrize("target", [None, 2])
+def test_a_mapping_drops_or_merges_a_named_class(target, score):
+    gt, found = scenes.detector_scene()
+    first = gt["categories"][0]
+    moved = [r | {"category_id": target} if r["category_id"] == first["id"] else r for r in found]
+    result = score(gt, renumbered(gt, found), label_map={first["name"]: target})
+    assert_equals_coco(result, coco_eval(gt, [row for row in moved if row["category_id"]]))
+
+
+def test_without_a_name_in_common_the_rest_join_by_id(score):
+    gt, found = scenes.detector_scene()
+    categories = [entry | {"name": f"LABEL_{entry['id']}"} for entry in gt["categories"]]
+    result = score(gt, {"categories": categories, "annotations": found}, label_map={"LABEL_1": 1})
+    assert_equals_coco(result, coco_eval(gt, found))
+
+
+def test_a_mapping_of_names_on_unnamed_labels_is_reported(score):
+    gt, found = scenes.detector_scene()
+    assert_warns_once(score(gt, found, label_map={"person": 1}), "person", "changes nothing")
+
+
+def test_class_agnostic_results_need_no_name_in_common(score):
+    gt, found = scenes.detector_scene()
+    found = [row | {"category_id": 1} for row in found]
+    results = {"categories": [{"id": 1, "name": "proposal"}], "annotations": found}
+    expected = score(gt, found, class_agnostic=True)
+    assert score(gt, results, class_agnostic=True).map == expected.map > 0
+    with pytest.raises(detval.InputError, match="proposal"):
+        score(gt, results, class_agnostic=True, category_ids=[1])
+
+
+def test_results_on_resized_images_are_reported(score):
+    gt, found = scenes.detector_scene()
+    assert score(gt, {"images": gt["images"], "annotations": found}).warnings == []
+    images = [image | {"width": 77, "height": 55} for image in gt["images"]]
+    assert_warns_once(score(gt, {"images": images, "annotations": found}), "[55, 77]", "resized")
+    sides = [gt["images"][0][side] for side in ("width", "height")] * 2
+    found = [r | {"bbox": [v / s for v, s in zip(r["bbox"], sides, strict=True)]} for r in found]
+    results = {"images": images, "annotations": found}
+    assert score(gt, results, box_format="xywh-normalised").warnings == []
