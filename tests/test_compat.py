@@ -420,3 +420,56 @@ def test_install_after_pycocotools_is_refused():
         compat.install()
     compat.uninstall()
     assert sys.modules["pycocotools.coco"].COCO is ORIGINAL.COCO
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"maxDets": [100, 100, 100]},
+        {"maxDets": [1, 10, 100, sys.maxsize]},
+        {"iouThrs": np.array([0.5, 0.5, 0.5, 0.75])},
+        {"areaRngLbl": ["all", "small", "small", "large"]},
+    ],
+    ids=str,
+)
+def test_params_that_repeat_or_are_huge(stats, params):
+    truth, found = detector_scene()
+    coco = quietly(indexed, ORIGINAL, copy.deepcopy(truth))
+    theirs = ORIGINAL.COCOeval(coco, quietly(coco.loadRes, copy.deepcopy(found)), "bbox")
+    vars(theirs.params).update(params)
+    assert_same(stats(truth, found, **params), quietly(score, theirs)["stats"])
+
+
+def test_recalls_out_of_order_are_each_taken_on_their_own(stats):
+    truth, found = detector_scene()
+    with pytest.warns(InputWarning, match="recThrs do not ascend"):
+        shuffled = stats(truth, found, recThrs=[1, 0.1, 0.5])
+    assert shuffled == pytest.approx(stats(truth, found, recThrs=[0.1, 0.5, 1]))
+
+
+def test_a_category_listed_twice_counts_once(stats):
+    truth, found = detector_scene()
+    ids = [category["id"] for category in truth["categories"]]
+    with pytest.warns(InputWarning, match="catIds repeats"):
+        twice = stats(truth, found, useCats=0, catIds=ids + ids[:1])
+    assert_same(twice, stats(truth, found, useCats=0, catIds=ids))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("is_built", [False, True])
+def test_copies_share_what_they_do_in_pycocotools(write, duplicate, is_built):
+    def client(api, path, found):
+        truth = api.COCO(path)
+        if is_built:
+            assert truth.anns
+        results = truth.loadRes(found)
+        edited = duplicate(results)
+        edited.dataset["images"][0]["width"] = 1
+        edited.anns[1]["bbox"][0] += 9
+        seen = [results.dataset["images"][0]["width"], results.anns[1]["bbox"][0]]
+        fresh = api.COCO(path)
+        duplicate(fresh).dataset["annotations"][0]["area"] = 1
+        return seen, fresh.dataset["annotations"][0]
+
+    truth, found = detector_scene()
+    on_both(client, str(write("gt.json", truth)), found)

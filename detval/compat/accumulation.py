@@ -16,6 +16,7 @@ from detval.data import Categories, Images
 from detval.errors import Findings, InputError
 from detval.ids import Ids
 from detval.matching import Lanes, Matches, lane_layout
+from detval.protocols import NO_CAP
 from detval.ranking import find_cells, rank
 from detval.scene import DetectionSide, Scene, TruthSide
 from detval.settings import Settings
@@ -56,7 +57,8 @@ def accumulate_entries(
             groups.append(_gather(list(filter(None, row)), len(wanted.thresholds), findings))
 
     # Each group is accumulated as a class with one area range.
-    settings = replace(settings, caps=tuple(wanted.caps), area_ranges=settings.area_ranges[:1])
+    caps = tuple(int(min(cap, NO_CAP)) for cap in wanted.caps)
+    settings = replace(settings, caps=caps, area_ranges=settings.area_ranges[:1])
     groups = groups or [_gather([], len(wanted.thresholds), findings)]
     arrays = full_arrays(_to_matches(groups, settings, threads), threads, undefined=-1)
     for name, array in arrays.items():

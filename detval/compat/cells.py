@@ -62,7 +62,9 @@ def _fill(selection: Selection, side: Side, records: list[Any], fields: dict[str
 
 
 def across_classes(cells: Cells, image: Any, classes: Any) -> list[Any]:
-    return [record for class_ in classes for record in cells.get((image, class_), ())]
+    return [
+        record for class_ in dict.fromkeys(classes) for record in cells.get((image, class_), ())
+    ]
 
 
 def best_first(detections: Any, cap: int) -> list[Any]:

@@ -77,6 +77,12 @@ class COCO:
         state.update(built | state, _stored=None)
         return state
 
+    def __copy__(self) -> "COCO":
+        """A shallow copy shares its dicts with the original, so they have to exist."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(self._build_dicts())
+        return twin
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "COCO":
         twin = memo[id(self)] = type(self).__new__(type(self))
         with collector.paused():

@@ -176,14 +176,21 @@ class COCOeval:
             params.catIds = [-1]
         wanted, run = Layout.of(params), self._run
         made = Layout.of(self._paramsEval) if self._paramsEval else wanted
-        sizes = (wanted.thresholds, recall_grid(params), wanted.classes, wanted.ranges, wanted.caps)
+        grid = recall_grid(params)
+        if list(grid) != sorted(grid):
+            self._advice.warn(
+                "recall order",
+                "recThrs do not ascend; pycocotools gives 0 for all that follow a recall which is "
+                "not reached, so its numbers differ from these, which take each on its own",
+            )
+        sizes = (wanted.thresholds, grid, wanted.classes, wanted.ranges, wanted.caps)
         heading = {
             "params": params,
             "counts": list(map(len, sizes)),
             "date": datetime.now().isoformat(" ", "seconds"),
         }
         if run and "evalImgs" not in vars(self) and wanted == made == run.layout:
-            settings = replace(run.matches.settings, recall_grid=recall_grid(params))
+            settings = replace(run.matches.settings, recall_grid=grid)
             self._accumulated = replace(run.matches, settings=settings), heading
             vars(self).pop("eval", None)
         else:

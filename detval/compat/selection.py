@@ -72,6 +72,12 @@ class Selection:
         )
         catalogue = self._find_scope(coco_gt, truth)
         advice.start(not self.has_all_images or len(self.class_ids) < len(self.listed_classes))
+        if not params.useCats and len(self.class_keys) < len(as_list(params.catIds)):
+            advice.warn(
+                "repeated categories",
+                "params.catIds repeats an id; with useCats=0 pycocotools then scores that "
+                "category's annotations twice, so its numbers differ from these",
+            )
         try:
             self.truths = (
                 self._stored_truths(coco_gt._stored)

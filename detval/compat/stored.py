@@ -1,4 +1,4 @@
-"""What a `COCO` holds until its dicts are touched. It never changes, so copies share it."""
+"""What a `COCO` holds until its dicts are touched. Copies share the columns."""
 
 import copy
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.copying import deep_copy
 from detval._kernels.order import group_rows
 from detval._kernels.table import NO_KEY, TRUTHS
 from detval.compat import collector
@@ -58,7 +59,11 @@ class StoredTruth:
         self.category_ids = [category["id"] for category in document.categories]
 
     def __deepcopy__(self, memo: Any) -> "StoredTruth":
-        return self
+        """Shares the columns, but not the header, whose dicts results hand out to be edited."""
+        twin = object.__new__(StoredTruth)
+        vars(twin).update(vars(self))
+        vars(twin).pop("header", None)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredTruth, (self.source, next(iter(self._columns)))
@@ -136,7 +141,11 @@ class StoredResults:
         self._columns = {iou_type: self._relabel(found)}
 
     def __deepcopy__(self, memo: Any) -> "StoredResults":
-        return self
+        """Shares the columns, but nothing that `dataset` hands out to be edited."""
+        twin, owner = object.__new__(StoredResults), deep_copy(self.owner, memo)
+        given = deep_copy(self.given, memo) if isinstance(self.given, list | dict) else self.given
+        vars(twin).update(vars(self), given=given, owner=owner, _columns=dict(self._columns))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_columns": {}}

@@ -1,7 +1,8 @@
 """The lines of pycocotools' summary, and their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -78,10 +79,13 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
         index = None if line.threshold is None else settings.threshold_index(line.threshold)
         if line.size not in sizes or (index is None and line.threshold is not None):
             continue
-        terms = values(line.measure, sizes.index(line.size), caps.index(line.cap))
+        # A label, a cap or a threshold that is listed twice enters the mean twice.
+        places = product(_places(sizes, line.size), _places(caps, line.cap))
+        tables = [values(line.measure, *place) for place in places]
+        terms = tables[0] if len(tables) == 1 else np.stack(tables, axis=-1)
         if index is not None:
-            terms = terms[index]
-            if (own := settings.thresholds[index]) != line.threshold:
+            terms = terms[_places(settings.thresholds, own := settings.thresholds[index])]
+            if own != line.threshold:
                 findings.warn(
                     f"threshold {line.threshold}",
                     f"iouThrs has {own!r}, which is taken for {line.threshold}; pycocotools "
@@ -91,6 +95,10 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
             stats[row] = terms.mean()
     text = (line.text(settings.thresholds, value) for line, value in zip(lines, stats, strict=True))
     return stats, "\n".join(text)
+
+
+def _places(listed: Sequence[Any], wanted: Any) -> list[int]:
+    return [place for place, value in enumerate(listed) if value == wanted]
 
 
 def values_in(arrays: dict[str, Any]) -> Values:
