@@ -276,3 +276,22 @@ def test_torch_stays_out():
         "assert e.compute().map > 0.99 and not {'torch', 'torchmetrics'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_the_analyses_equal_those_of_evaluate(has_file):
+    gt, found = detector_scene(images=12)
+    predictions, targets = per_image(gt, found)
+    sides = (predictions[::-1], None, gt) if has_file else (predictions[::-1], targets[::-1])
+    result, expected = computed(fed(*sides)), detval.evaluate(gt, found)
+    some = expected.image_ids[::2]
+    assert_same_result(result.subset(some), expected.subset(some))
+    for column in ("tp", "fp", "fn"):
+        assert result.per_image(0.3)[column].tolist() == expected.per_image(0.3)[column].tolist()
+    columns = ("image_id", "category_id", "score", "fate", "x", "width")
+    ours, theirs = (
+        sorted([row[key] for key in columns] for row in side.matches(0.3).rows())
+        for side in (result, expected)
+    )
+    assert ours == theirs
+    assert not detval.compare(expected, result, 10).metrics["difference"].any()

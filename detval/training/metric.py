@@ -14,7 +14,7 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from detval.errors import Findings, InputError, emit_warnings, show
 from detval.ids import Ids
 from detval.result import Result
-from detval.settings import check_choice
+from detval.settings import Settings, check_choice, make_settings
 from detval.training.batches import Batch
 from detval.training.collection import Collection
 from detval.training.columns import distinct_labels
@@ -53,12 +53,9 @@ class MeanAveragePrecision(Metric):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        check_choice("box_format", box_format, ("xyxy", "xywh", "cxcywh"))
         check_choice("average", average, ("macro", "micro"))
         check_choice("backend", backend, ("pycocotools", "faster_coco_eval"))
-        self.iou_type = tuple(iou_type) if isinstance(iou_type, list | tuple) else (iou_type,)
-        for geometry in self.iou_type or [iou_type]:
-            check_choice("iou_type", geometry, tuple(_SHAPE_KEYS))
+        self.iou_type = _geometries(iou_type)
         self.box_format, self.average = box_format, average
         self.class_metrics, self.extended_summary = class_metrics, extended_summary
         for option in ("class_metrics", "extended_summary"):
@@ -66,21 +63,40 @@ class MeanAveragePrecision(Metric):
                 raise InputError(f"{option} must be True or False, not {show(value)}")
         self.iou_thresholds = _grid("iou_thresholds", iou_thresholds, 0.5, 0.95, 10)
         self.rec_thresholds = _grid("rec_thresholds", rec_thresholds, 0, 1, 101)
-        if self.rec_thresholds != sorted(self.rec_thresholds):
-            raise InputError(f"rec_thresholds must ascend, not {show(rec_thresholds)}")
-        caps = [1, 10, 100] if max_detection_thresholds is None else max_detection_thresholds
+        caps = max_detection_thresholds
+        self.max_detection_thresholds = [1, 10, 100] if caps is None else caps
+        self._start_collecting()
+        self._own_evaluator: Evaluator | None = None  # while synced
+        self.max_detection_thresholds = list(self._settings().caps)
+
+    def _start_collecting(self) -> None:
+        """Only the formats are fixed here. Scoring follows the attributes, which users assign."""
+        check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
+        geometries = _geometries(self.iou_type)
+        self._formats = self.box_format, geometries
+        self._evaluator = Evaluator(
+            box_format=self.box_format, iou_type="segm" if "segm" in geometries else "bbox"
+        )
+
+    def _follow_formats(self) -> None:
+        if self._formats != (self.box_format, _geometries(self.iou_type)):
+            if self._evaluator._collection.batches:
+                raise InputError("box_format or iou_type changed after update(); call reset()")
+            self._start_collecting()
+
+    def _settings(self) -> Settings:
+        caps, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
         if not isinstance(caps, list | tuple) or len(caps) != 3:
             raise InputError(f"max_detection_thresholds must be a list of three, not {show(caps)}")
-        self._evaluator = Evaluator(
-            box_format=box_format,
-            iou_type="segm" if "segm" in self.iou_type else "bbox",
-            iou_thresholds=self.iou_thresholds,
-            max_dets=caps,
+        if list(grid) != sorted(grid):
+            raise InputError(f"rec_thresholds must ascend, not {show(self.rec_thresholds)}")
+        settings = make_settings(
+            box_format=self.box_format, iou_thresholds=self.iou_thresholds, max_dets=caps
         )
-        self.max_detection_thresholds = list(self._evaluator._settings.caps)
-        self._own_evaluator: Evaluator | None = None  # while synced
+        return replace(settings, recall_grid=grid)
 
     def update(self, preds: Dicts, target: Dicts) -> None:
+        self._follow_formats()
         self._evaluator.update(self._select("preds", preds), self._select("target", target))
 
     def compute(self) -> dict[str, Any]:
@@ -142,7 +158,8 @@ class MeanAveragePrecision(Metric):
 
     def _select(self, name: str, given: Dicts) -> list[dict[str, Any]]:
         """Without the keys that torchmetrics disregards, since they could move a size class."""
-        records, shapes = Records(name, given), [_SHAPE_KEYS[key] for key in self.iou_type]
+        records = Records(name, given)
+        shapes = [_SHAPE_KEYS[geometry] for geometry in _geometries(self.iou_type)]
         keys = records.keys & {"image_id", "labels", "scores", "iscrowd", "area", *shapes}
         for index, record in enumerate(records.dicts):
             for key in ("labels", *shapes):
@@ -153,14 +170,17 @@ class MeanAveragePrecision(Metric):
         return [{key: record[key] for key in keys if key in record} for record in records.dicts]
 
     def _values(self, evaluator: Evaluator) -> tuple[dict[str, Any], list[str]]:
+        self._follow_formats()
         batch, ids, findings = evaluator._images()
         assert batch.targets is not None
         values: dict[str, Any] = {}
-        warnings, top = findings.warnings, self.max_detection_thresholds[-1]
-        for geometry in self.iou_type:
-            result = self._score(batch, ids, geometry, merged=self.average == "micro")
+        geometries, settings = _geometries(self.iou_type), self._settings()
+        warnings, top = findings.warnings, settings.caps[-1]
+        for geometry in geometries:
+            settings = replace(settings, iou_type=geometry)
+            result = _score(batch, ids, settings, merged=self.average == "micro")
             warnings += result.warnings
-            own = dict(zip(self._summary_keys(), _to_tensor(result.stats), strict=True))
+            own = dict(zip(_summary_keys(settings.caps), _to_tensor(result.stats), strict=True))
             if self.extended_summary:
                 matrices = overlap_matrices(result._matches)
                 own["ious"] = {key: _to_tensor(m) if len(m) else m for key, m in matrices.items()}
@@ -169,10 +189,10 @@ class MeanAveragePrecision(Metric):
             ap = recall = np.array([np.nan])
             if self.class_metrics:
                 if self.average == "micro":
-                    result = self._score(batch, ids, geometry, merged=False)
+                    result = _score(batch, ids, settings, merged=False)
                 ap, recall = result._summary.ap.mean(axis=0), result._summary.recall.mean(axis=0)
             own |= {"map_per_class": _to_tensor(ap), f"mar_{top}_per_class": _to_tensor(recall)}
-            prefix = f"{geometry}_" if len(self.iou_type) > 1 else ""
+            prefix = f"{geometry}_" if len(geometries) > 1 else ""
             values |= {prefix + key: value for key, value in own.items()}
         classes = {
             *distinct_labels(batch.predictions.labels),
@@ -181,28 +201,30 @@ class MeanAveragePrecision(Metric):
         values["classes"] = torch.tensor(sorted(classes), dtype=torch.int32).squeeze()
         return values, list(dict.fromkeys(warnings))
 
-    def _summary_keys(self) -> list[str]:
-        precisions = [f"map_{part}" for part in (50, 75, *_SIZES)]
-        return [
-            "map",
-            *precisions,
-            *(f"mar_{p}" for p in (*self.max_detection_thresholds, *_SIZES)),
-        ]
 
-    def _score(self, batch: Batch, ids: Ids, geometry: str, merged: bool) -> Result:
-        found, objects = batch.predictions, batch.targets
-        assert objects is not None
-        # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
-        objects = objects._replace(values=np.where(objects.values > 0, objects.values, np.nan))
-        if geometry == "segm":
-            found = found._replace(boxes=np.full_like(found.boxes, np.nan), all_boxed=False)
-        if merged:
-            found, objects = (r._replace(labels=np.zeros_like(r.labels)) for r in (found, objects))
-        settings = replace(
-            self._evaluator._settings, iou_type=geometry, recall_grid=tuple(self.rec_thresholds)
-        )
-        batch = batch._replace(predictions=found, targets=objects)
-        return score(batch, ids, None, settings, None, Findings(trusting=True))
+def _geometries(given: Any) -> tuple[str, ...]:
+    geometries = tuple(given) if isinstance(given, list | tuple) else (given,)
+    for geometry in geometries or [given]:
+        check_choice("iou_type", geometry, tuple(_SHAPE_KEYS))
+    return geometries
+
+
+def _summary_keys(caps: tuple[int, ...]) -> list[str]:
+    precisions = [f"map_{part}" for part in (50, 75, *_SIZES)]
+    return ["map", *precisions, *(f"mar_{part}" for part in (*caps, *_SIZES))]
+
+
+def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
+    found, objects = batch.predictions, batch.targets
+    assert objects is not None
+    # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
+    objects = objects._replace(values=np.where(objects.values > 0, objects.values, np.nan))
+    if settings.iou_type == "segm":
+        found = found._replace(boxes=np.full_like(found.boxes, np.nan), all_boxed=False)
+    if merged:
+        found, objects = (r._replace(labels=np.zeros_like(r.labels)) for r in (found, objects))
+    batch = batch._replace(predictions=found, targets=objects)
+    return score(batch, ids, None, settings, None, Findings(trusting=True))
 
 
 def _grid(option: str, given: Any, first: float, last: float, count: int) -> list[float]:

@@ -234,3 +234,24 @@ def test_behaves_as_a_metric():
 def test_refused_options(options):
     with refusal(*options):
         detval.training.MeanAveragePrecision(**options)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("max_detection_thresholds", [1, 2, 100]),
+        ("iou_thresholds", [0.5]),
+        ("rec_thresholds", [0.1, 0.9]),
+        ("box_format", "cxcywh"),
+        ("iou_type", ("bbox", "segm")),
+    ],
+)
+def test_options_assigned_later_count(name, value):
+    ours, real = both_metrics()
+    for metric in (ours, real):
+        setattr(metric, name, value)
+        metric.update(*scene_with_masks_and_boxes())
+    assert_agree(ours.compute(), real.compute())
+    ours.box_format = "xywh"
+    with refusal("changed after update"):
+        ours.update([], [])
