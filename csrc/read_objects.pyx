@@ -34,6 +34,7 @@ cdef enum:
 
 cdef object NUMPY_FLOAT = np.floating
 cdef tuple BOOLEANS = (bool, np.bool_)
+cdef tuple NO_IDS = (*BOOLEANS, list, tuple, dict, bytes)
 FLAG_WORDS = {"true": 1, "false": 0, "": 0}
 MISSING = "is missing"
 
@@ -96,7 +97,7 @@ cpdef object to_id(value):
     """The plain int or str that an id stands for."""
     if isinstance(value, str):
         return str.__str__(value)
-    if value is None or isinstance(value, BOOLEANS) or isinstance(value, (list, tuple, dict)):
+    if value is None or isinstance(value, NO_IDS):
         raise BadValue("must be an integer or a string")
     try:
         return int(operator.index(value))

@@ -140,7 +140,7 @@ def parse_ids(option: str, given: Any) -> tuple[Id, ...] | None:
     except BadValue as problem:
         raise InputError(f"each of {option} {problem}, but they are {show(given)}") from None
     if not ids:
-        raise InputError(f"{option} is empty, which leaves nothing to score; omit it to take all")
+        raise InputError(f"{option} is empty, which leaves nothing to score; name at least one")
     return ids
 
 

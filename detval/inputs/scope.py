@@ -44,8 +44,8 @@ def places_of(option: str, wanted: tuple[Id, ...], listed: Ids) -> np.ndarray:
     places = listed.find(Ids.of(wanted))
     if len(unknown := np.flatnonzero(places < 0)):
         raise InputError(
-            f"{option} has {show(wanted[unknown[0]])}{more_like_it(len(unknown))}, which the "
-            f"ground truth does not list; it has {show(listed.tolist())}"
+            f"{option} has {show(wanted[unknown[0]])}{more_like_it(len(unknown))}, which is "
+            f"not among those that can be scored: {show(listed.tolist())}"
         )
     return np.flatnonzero(np.bincount(places))
 

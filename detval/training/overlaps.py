@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.cell_tables import overlap_tables
 from detval.matching import Matches
 from detval.scene import spans
 
@@ -19,11 +20,9 @@ def overlap_matrices(matches: Matches) -> dict[tuple[int, Any], Any]:
     truth_spans, found_spans = spans(cells.starts), ranking.cell_spans.copy()
     found_spans[:, 1] = np.minimum(found_spans[:, 1], found_spans[:, 0] + matches.settings.caps[-1])
     geometry, found = scene.geometry(matches.settings), ranking.rows[ranking.by_cell]
-    overlaps = geometry.pairs(cells.rows, truth_spans, found, found_spans, 0)["overlap"]
-    heights, widths = np.diff(found_spans)[:, 0], np.diff(cells.starts)
-    ends = np.cumsum(heights * widths)
-    for cell in np.flatnonzero(heights):
-        label = classes[scene.truths.classes[cells.rows[cells.starts[cell]]]]
-        values = overlaps[ends[cell] - heights[cell] * widths[cell] : ends[cell]]
-        matrices[int(cells.images[cell]), label] = values.reshape(heights[cell], widths[cell])
+    both = found_spans[:, 1] > found_spans[:, 0]
+    tables = overlap_tables(geometry, cells.rows, truth_spans[both], found, found_spans[both])
+    places = scene.truths.classes[cells.rows[truth_spans[both, 0]]].tolist()
+    for image, place, table in zip(cells.images[both].tolist(), places, tables, strict=True):
+        matrices[image, classes[place]] = table
     return matrices
