@@ -47,7 +47,7 @@ fuzz: $(SANITIZED)
 $(SANITIZED): $(VENV)/tools
 	rm -rf $@
 	DETVAL_SANITIZE=1 $(VENV)/bin/pip install --quiet --no-deps --target $@ .
-	cp -R README.md pyproject.toml benchmarks docs examples tests $@
+	cp -R LICENSE README.md pyproject.toml benchmarks csrc docs examples tests $@
 
 $(VENV)/built: $(BUILD_INPUTS)
 	$(PYTHON) -m venv $(VENV)
