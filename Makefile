@@ -19,7 +19,7 @@ test: $(VENV)/tools
 test-clients: $(CLIENTS)/tools
 	$(CLIENTS)/bin/python -m pytest -m clients
 
-lint: $(VENV)/tools
+lint: $(VENV)/linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/cython-lint csrc/*.pyx csrc/*.pxd
@@ -57,6 +57,10 @@ $(VENV)/built: $(BUILD_INPUTS)
 $(VENV)/tools: $(VENV)/built tests/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement tests/requirements.txt
 	$(VENV)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	touch $@
+
+$(VENV)/linters: $(VENV)/tools .ci/linters.txt
+	$(VENV)/bin/pip install --quiet --requirement .ci/linters.txt
 	touch $@
 
 $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt

@@ -91,7 +91,7 @@ def _match_names(
 
 
 def _through(own_places: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
-    return np.append(own_places, UNKNOWN).astype(np.int32)[own_rows]
+    return np.append(own_places, [UNKNOWN]).astype(np.int32)[own_rows]
 
 
 def _unlinked(found: Detections, places: np.ndarray, code: int) -> np.ndarray:

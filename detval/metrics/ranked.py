@@ -43,10 +43,10 @@ class Roc(Confusion):
     ) -> "Roc":
         """From `count_at_cuts`. Cases that had no score are flagged last, at minus infinity."""
         if (tp[-1] + fp[-1] if len(cuts) else 0) < positives + negatives:
-            cuts = np.append(cuts, -math.inf)
+            cuts = np.append(cuts, [-math.inf])
             tp, fp = np.append(tp, positives), np.append(fp, negatives)
         tp, fp = np.append(0, tp), np.append(0, fp)
-        return cls(tp, fp, positives - tp, negatives - fp, thresholds=np.append(math.inf, cuts))
+        return cls(tp, fp, positives - tp, negatives - fp, thresholds=np.append([math.inf], cuts))
 
     @property
     def tpr(self) -> np.ndarray:

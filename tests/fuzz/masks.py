@@ -84,7 +84,8 @@ def check_rle(case):
     runs = _runs_of(runs) if is_text else runs
     if is_text and runs is None:
         assert area is None
-    if rle.get("size") != size or not isinstance(runs, list) or {type(r) for r in runs} - {int}:
+    is_resized = repr(rle.get("size")) != repr(size)  # as text, since True == 1
+    if is_resized or not isinstance(runs, list) or {type(run) for run in runs} - {int}:
         return "refused" if result is None else "scored"
     if min(runs, default=0) < 0 or sum(runs) != size[0] * size[1]:
         assert area is None and result is None
