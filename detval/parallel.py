@@ -1,5 +1,7 @@
 """Threads that live for one call, so that a forked child never inherits a dead pool."""
 
+import _thread
+import contextlib
 import itertools
 import os
 import threading
@@ -51,34 +53,38 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
     failures: list[BaseException] = []
     tickets = itertools.count()
 
-    def work() -> None:
-        _current.failures = failures
-        try:
-            while not failures and (index := next(tickets)) < len(tasks):
-                outputs[index] = function(tasks[index])
-        except BaseException as failure:
-            failures.append(failure)
-        finally:
-            _current.failures = None
-
-    helpers = []
-    try:
-        for _ in range(min(threads, len(tasks)) - 1):
-            helper = threading.Thread(target=work)
+    def work(busy: _thread.LockType) -> None:
+        with busy:
             try:
-                helper.start()
-            except RuntimeError:  # the system has no more threads to give
-                break
-            helpers.append(helper)
-        work()
-        for helper in helpers:
-            helper.join()
+                _current.failures = failures
+                while not failures and (index := next(tickets)) < len(tasks):
+                    outputs[index] = function(tasks[index])
+            except BaseException as failure:
+                failures.append(failure)
+            finally:
+                _current.failures = None
+
+    # Thread.start waits for the thread to come up: a pause for each phase, and for ever if memory
+    # runs out just then. Here only work that has begun is waited for.
+    locks = [threading.Lock() for _ in range(min(threads, len(tasks)))]
+    try:
+        with contextlib.suppress(RuntimeError):  # the system has no more threads to give
+            for lock in locks[1:]:
+                _thread.start_new_thread(work, (lock,))
+        work(locks[0])
+        _wait_for(locks)
     except BaseException as interruption:
         failures.append(interruption)
-        raise
+        _wait_for(locks)
     if failures:
         raise failures[0]
     return outputs
+
+
+def _wait_for(locks: Sequence[_thread.LockType]) -> None:
+    for lock in locks:
+        with lock:
+            pass
 
 
 def _chunk_count(rows: int, threads: int) -> int:

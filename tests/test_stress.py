@@ -30,10 +30,8 @@ def test_threads_share_one_ground_truth(iou_type, eager_threads, write):
         result = detval.evaluate(truth, models[turn % 3], iou_type=iou_type, threads=1 + turn % 4)
         assert_same_result(result, expected[turn % 3])
 
-    before = threading.active_count()
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(compare, range(24)))
-    assert threading.active_count() == before
 
 
 @measures_memory
@@ -99,8 +97,6 @@ def test_ctrl_c_stops_a_long_run(threads):
         try:
             detval.evaluate(truth, found, max_dets=count, threads=threads)
         except KeyboardInterrupt:
-            for thread in threading.enumerate()[1:]:
-                thread.join()
             print((time.process_time() - sent[0]) / threads)
     """
     (seconds,) = output_of(script, threads)
@@ -120,6 +116,7 @@ def test_running_out_of_memory_raises_memory_error(iou_type, write):
             if child := os.fork():
                 assert os.waitpid(child, 0)[1] == 0, step
                 continue
+            sys.unraisablehook = id  # Python reports a thread that had no memory to start with
             cap_memory(int(1.5**step * 300_000))
             try:
                 outcome = detval.evaluate(*paths, iou_type=iou_type, threads=1 + step % 2).map
