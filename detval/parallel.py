@@ -3,6 +3,7 @@
 import _thread
 import contextlib
 import itertools
+import mmap
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ ROWS_PER_THREAD = 20_000
 _MAX_DEFAULT_THREADS = 16
 _CHUNKS_PER_THREAD = 4
 _MAX_CHUNK_ROWS = 1_000_000
+# glibc aborts if a new thread finds no memory for its local data, so none is started near the limit.
+_THREAD_HEADROOM = 96 << 20
 
 _current = threading.local()
 
@@ -68,8 +71,9 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
     # runs out just then. Here only work that has begun is waited for.
     locks = [threading.Lock() for _ in range(min(threads, len(tasks)))]
     try:
-        with contextlib.suppress(RuntimeError):  # the system has no more threads to give
+        with contextlib.suppress(OSError, RuntimeError):  # no memory or threads to spare
             for lock in locks[1:]:
+                mmap.mmap(-1, _THREAD_HEADROOM).close()
                 _thread.start_new_thread(work, (lock,))
         work(locks[0])
         _wait_for(locks)

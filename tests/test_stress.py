@@ -116,7 +116,6 @@ def test_running_out_of_memory_raises_memory_error(iou_type, write):
             if child := os.fork():
                 assert os.waitpid(child, 0)[1] == 0, step
                 continue
-            sys.unraisablehook = id  # Python reports a thread that had no memory to start with
             cap_memory(int(1.5**step * 300_000))
             try:
                 outcome = detval.evaluate(*paths, iou_type=iou_type, threads=1 + step % 2).map
