@@ -19,7 +19,7 @@ ROWS_PER_THREAD = 20_000
 _MAX_DEFAULT_THREADS = 16
 _CHUNKS_PER_THREAD = 4
 _MAX_CHUNK_ROWS = 1_000_000
-# glibc aborts if a new thread finds no memory for its local data, so none is started near the limit.
+# glibc aborts if a new thread finds no memory for its local data, so none starts near the limit.
 _THREAD_HEADROOM = 96 << 20
 
 _current = threading.local()
