@@ -22,7 +22,7 @@ test-clients: $(CLIENTS)/tools
 lint: $(VENV)/linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/cython-lint csrc/*.pyx csrc/*.pxd
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" cython-lint csrc/*.pyx csrc/*.pxd
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
