@@ -148,6 +148,7 @@ cdef class Accumulator:
         cdef int64_t weight, ahead, per_copy
         cdef int64_t* before = self.count_detections(start, stop - start if with_counts else 0)
         self.events.size = 0
+        room(self.events, (last - claim) * sizeof(Event))
         while claim < last:
             position = self.claims[claim].position
             weight = self.weight_at(position)

@@ -8,7 +8,7 @@ from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 
 from .bits cimport load_word
-from .buffer cimport Buffer, append_copy, room
+from .buffer cimport Buffer, append_copy
 from .json_records cimport Name, read_field
 from .json_tokens cimport (
     PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, skip_value, take, take_string,
@@ -119,8 +119,48 @@ cdef int list_named(const uint8_t* name, Py_ssize_t length) noexcept nogil:
 
 
 @cython.final
+cdef class Window:
+    """Space for a stretch of text and its tokens. It is reused, so that its pages stay warm."""
+
+    cdef Py_ssize_t length
+    cdef Buffer text, scratch
+    cdef Tokenizer tokenizer
+
+    def __cinit__(self):
+        self.text, self.scratch = Buffer(), Buffer()
+
+    def resize(self, Py_ssize_t length):
+        """Returns a view for the caller to fill with the next text."""
+        cdef Py_ssize_t roomy = length + length // 8  # the next text is often a little longer
+        if length + PADDING >= self.text.capacity:
+            if not self.tokenizer.reserve(roomy):
+                raise MemoryError
+            self.scratch.reserve(roomy + PADDING)
+            self.text.reserve(roomy + PADDING)
+        self.length = length
+        memset(self.text.data + length, 0, PADDING)
+        return self.text.storage[:length]
+
+    def tokenize(self):
+        """simdjson's first pass alone, which with reading the bytes is the floor of any parse."""
+        cdef Cursor cursor
+        with nogil:
+            self.open(&cursor)
+
+    cdef int open(self, Cursor* cursor) noexcept nogil:
+        """Finds the tokens and points at the first. Returns simdjson's error code."""
+        cursor[0] = Cursor(
+            <const uint8_t*>self.text.data,
+            self.tokenizer.tokens(),
+            &self.tokenizer,
+            <uint8_t*>self.scratch.data,
+        )
+        return self.tokenizer.tokenize(cursor.text, self.length)
+
+
+@cython.final
 cdef class Block:
-    """A stretch of a document as columns. It is reused, so that its pages stay warm."""
+    """A stretch of a document as columns."""
 
     cdef readonly Table annotations, images
     cdef readonly Buffer categories  # their JSON text, each followed by a comma
@@ -128,9 +168,7 @@ cdef class Block:
     cdef readonly int lists  # those that open in this block
     cdef readonly int status
     cdef readonly bint wrapped
-    cdef Py_ssize_t length
-    cdef Buffer text, scratch, names, name_text
-    cdef Tokenizer tokenizer
+    cdef Buffer names, name_text
     cdef const uint32_t* last_token
     cdef unordered_map[string, int64_t] annotation_keys, image_keys  # of the names seen so far
 
@@ -139,27 +177,9 @@ cdef class Block:
         self.annotations = Table(kind, with_masks, with_points)
         self.images = Table(IMAGES)
         self.wrapped = wrapped
-        self.categories, self.text, self.scratch = Buffer(), Buffer(), Buffer()
-        self.names, self.name_text = Buffer(), Buffer()
+        self.categories, self.names, self.name_text = Buffer(), Buffer(), Buffer()
 
-    def window(self, Py_ssize_t length):
-        """A view for the caller to fill with the next text."""
-        if not self.tokenizer.reserve(length):
-            raise MemoryError
-        self.length = length
-        self.text.size = 0
-        memset(<char*>room(self.text, length + PADDING) + length, 0, PADDING)
-        room(self.scratch, length + PADDING)
-        return self.text.storage[:length]
-
-    def tokenize(self):
-        """simdjson's first pass alone, which with reading the bytes is the floor of any parse."""
-        cdef int error
-        with nogil:
-            error = self.tokenizer.tokenize(<const uint8_t*>self.text.data, self.length)
-        return error
-
-    def parse(self, int start):
+    def parse(self, Window window, int start):
         """Reads the window's text, which starts where `start` says, and sets the status."""
         cdef Cursor cursor
         cdef int error
@@ -168,15 +188,11 @@ cdef class Block:
         self.categories.size = self.names.size = self.name_text.size = self.lists = 0
         self.start = start
         with nogil:
-            cursor.text = <const uint8_t*>self.text.data
-            error = self.tokenizer.tokenize(cursor.text, self.length)
+            error = window.open(&cursor)
             if error:
                 self.status = CUT_SHORT if error == UNCLOSED_STRING else DECLINED
             else:
-                cursor.token = self.tokenizer.tokens()
-                cursor.tokenizer = &self.tokenizer
-                cursor.scratch = <uint8_t*>self.scratch.data
-                self.last_token = cursor.token + self.tokenizer.count()
+                self.last_token = cursor.token + window.tokenizer.count()
                 if start == GUESS:
                     self.start = guess_list(cursor) if self.wrapped else IN_ANNOTATIONS
                 if self.read_document(&cursor) and cursor.token == self.last_token:

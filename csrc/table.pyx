@@ -7,6 +7,9 @@ from .mask_layout cimport MAX_SIDE
 
 import numpy as np
 
+cdef enum:
+    LARGE_COPY = 16384  # bytes; such a copy may wait for fresh pages, so it lets go of the GIL
+
 NO_KEY = no_key()
 FIRST_NAME = first_name()
 PLAIN_LIMIT = plain_limit()
@@ -97,7 +100,11 @@ cdef class Table:
                     target.size + <Py_ssize_t>(source.size * (1 + growth)) + 1,
                     target.capacity + target.capacity // 2,
                 ))
-            append_copy(target, source.data, source.size)
+            if source.size < LARGE_COPY:
+                append_copy(target, source.data, source.size)
+            else:
+                with nogil:
+                    append_copy(target, source.data, source.size)
         self.rows += other.rows
 
     def masks(self):

@@ -1,7 +1,6 @@
 """detval alone: each phase of an evaluation, beside the floor that any simdjson reader has."""
 
 import threading
-from typing import Any
 
 from benchmarks.measurement import Case, Measurement, Target, Unsupported
 
@@ -41,18 +40,17 @@ def measure(case: Case) -> Measurement:
 
 def _read_and_tokenize(path: str, threads: int) -> None:
     from detval import parallel
-    from detval._kernels.read_json import Block
-    from detval._kernels.table import DETECTIONS
+    from detval._kernels.read_json import Window
     from detval.inputs.json_blocks import find_cuts
     from detval.inputs.sources import open_source
 
     source, own = open_source(path, ""), threading.local()
     cuts = find_cuts(source)
 
-    def tokenize(index: int) -> Any:
-        if not hasattr(own, "block"):
-            own.block = Block(DETECTIONS, False, False, False)
-        source.read_into(own.block.window(cuts[index + 1] - cuts[index]), cuts[index])
-        return own.block.tokenize()
+    def tokenize(index: int) -> None:
+        if not hasattr(own, "window"):
+            own.window = Window()
+        source.read_into(own.window.resize(cuts[index + 1] - cuts[index]), cuts[index])
+        own.window.tokenize()
 
     parallel.run(tokenize, range(len(cuts) - 1), threads)

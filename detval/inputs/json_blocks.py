@@ -6,17 +6,21 @@ together with what follows.
 """
 
 import threading
-
-import numpy as np
+from collections.abc import Callable
+from typing import TypeVar
 
 from detval import parallel
-from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, find_cut
+from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, Window, find_cut
 from detval.inputs.sources import Source
 
 # Small blocks touch fewer fresh pages, and large ones spend less time in Python.
 _SMALL_BLOCK, _LARGE_BLOCK = 128 << 10, 512 << 10
 _FIRST_WINDOW = 2 << 10
+_MAX_WAITING = 16
 _MAX_BLOCK_BYTES = 1 << 30  # well within simdjson's 32-bit offsets
+
+
+Item = TypeVar("Item")
 
 
 class _DeclinedError(Exception):
@@ -61,6 +65,13 @@ def find_cuts(source: Source, block_bytes: int | None = None) -> list[int]:
     return [*cuts, source.size]
 
 
+def _reuse(spare: list[Item], make: Callable[[], Item]) -> Item:
+    try:
+        return spare.pop()
+    except IndexError:
+        return make()
+
+
 class _Reader:
     def __init__(self, source: Source, cuts: list[int], layout: tuple[int, bool, bool, bool]):
         self.source, self.cuts, self.layout = source, cuts, layout
@@ -68,27 +79,34 @@ class _Reader:
         self.added = 0  # how many blocks the document holds
         self.waiting: dict[int, Block] = {}
         self.spare: list[Block] = []
+        self.windows: list[Window] = []
         self.lock = threading.Lock()
 
     def read_block(self, index: int) -> None:
-        with self.lock:
-            if index < self.added:
-                return
-            block = self.spare.pop() if self.spare else Block(*self.layout)
+        if index < self.added:
+            return
+        block = _reuse(self.spare, lambda: Block(*self.layout))
         self._parse(block, index, index + 1, GUESS if index else OUTSIDE)
-        with self.lock:
-            if index >= self.added:
-                self.waiting[index] = block
-            while self.added in self.waiting:
-                self._add(self.waiting.pop(self.added))
+        self.waiting[index] = block
+        # One thread at a time adds blocks. The others parse on, unless too many are waiting.
+        # Whoever lets go of the lock looks again, so no block is left behind.
+        is_behind = len(self.waiting) > _MAX_WAITING
+        while (is_behind or self.added in self.waiting) and self.lock.acquire(blocking=is_behind):
+            is_behind = False
+            try:
+                while self.added in self.waiting:
+                    self._add(self.waiting.pop(self.added))
+            finally:
+                self.lock.release()
 
     def _parse(self, block: Block, first: int, last: int, start: int) -> None:
         length = self.cuts[last] - self.cuts[first]
         if not 0 < length <= _MAX_BLOCK_BYTES:
             raise _DeclinedError
-        window: np.ndarray = block.window(length)
-        self.source.read_into(window, self.cuts[first])
-        block.parse(start)
+        window = _reuse(self.windows, Window)
+        self.source.read_into(window.resize(length), self.cuts[first])
+        block.parse(window, start)
+        self.windows.append(window)
 
     def _add(self, block: Block) -> None:
         first, last, start = self.added, self.added + 1, self.document.end
