@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval import mask_columns
+from detval import mask_columns, parallel
 from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
 from detval.data import Masks
 from detval.ids import Id
+
+_TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
 
 Listing = tuple[tuple[int, ...], tuple[int, ...]]  # LVIS's negative and not exhaustive classes
 
@@ -103,25 +105,25 @@ class Contents:
         )
 
 
-def concatenate(batches: Sequence[Batch]) -> Batch:
+def concatenate(batches: Sequence[Batch], threads: int = 1) -> Batch:
     """At least one batch, all read in one way. The values come out as float64."""
     ids, predictions, targets, sizes, listings = zip(*batches, strict=True)
     return Batch(
         None if ids[0] is None else list(chain.from_iterable(ids)),
-        _concatenate_rows(predictions),
-        None if targets[0] is None else _concatenate_rows(targets),
+        _concatenate_rows(predictions, threads),
+        None if targets[0] is None else _concatenate_rows(targets, threads),
         None if sizes[0] is None else np.concatenate(sizes),
         None if listings[0] is None else list(chain.from_iterable(listings)),
     )
 
 
-def _concatenate_rows(pieces: Sequence[Rows]) -> Rows:
+def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
     counts, labels, boxes, values, flags, points, masks, types, boxed = zip(*pieces, strict=True)
     return Rows(
         list(chain.from_iterable(counts)),
-        _join(labels, np.int64),
-        _join(boxes, np.result_type(*{piece.dtype for piece in boxes})),
-        _join(values, np.float64),
+        _join(labels, np.int64, threads),
+        _join(boxes, np.result_type(*{piece.dtype for piece in boxes}), threads),
+        _join(values, np.float64, threads),
         None if flags[0] is None else np.concatenate(flags),
         None if points[0] is None else np.concatenate(points),
         join_masks(masks, list(map(len, labels))),
@@ -130,9 +132,14 @@ def _concatenate_rows(pieces: Sequence[Rows]) -> Rows:
     )
 
 
-def _join(pieces: Sequence[np.ndarray], dtype: Any) -> np.ndarray:
+def _join(pieces: Sequence[np.ndarray], dtype: Any, threads: int) -> np.ndarray:
     shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
-    return np.concatenate(pieces, out=allocate(math.prod(shape), dtype).reshape(shape))
+    joined = allocate(math.prod(shape), dtype)
+    # Waiting for fresh pages takes longer than the copy, and threads can share the wait.
+    pages = joined.view(np.uint8)[::_TOUCH_STEP]
+    threads = parallel.threads_for(shape[0], threads)
+    parallel.run(lambda part: np.copyto(part, np.uint8(0)), np.array_split(pages, threads), threads)
+    return np.concatenate(pieces, out=joined.reshape(shape))
 
 
 def join_masks(pieces: Sequence[Masks | None], counts: Sequence[int]) -> Masks | None:

@@ -88,9 +88,9 @@ class Collection:
             whole.batches = [joined.take(order[: len(order) - whole._padding])]
         return whole
 
-    def distinct_images(self, empty: Batch, findings: Findings) -> tuple[Batch, Ids]:
+    def distinct_images(self, empty: Batch, findings: Findings, threads: int) -> tuple[Batch, Ids]:
         """Each image once, and its id. Images without ids are numbered from 0."""
-        batch = concatenate(self.batches or [empty])
+        batch = concatenate(self.batches or [empty], threads)
         if batch.ids is None:
             self._warn_of_lookalikes(batch, findings)
             return batch, Ids(np.arange(batch.image_count, dtype=np.int64))

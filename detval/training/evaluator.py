@@ -101,7 +101,8 @@ class Evaluator:
     def _images(self) -> tuple[Batch, Ids, Findings]:
         findings = replace(self._loading, found=list(self._loading.found))
         empty = read_batch([], [], self._settings, self._truth)
-        return *self._collection.distinct_images(empty, findings), findings
+        threads = resolve_threads(self._threads)
+        return *self._collection.distinct_images(empty, findings, threads), findings
 
     def _with_other_ranks(
         self, group: Any, gather: Callable[[Any], list[Any]] | None = None
