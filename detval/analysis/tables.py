@@ -80,14 +80,23 @@ def detection_table(outcomes: Outcomes, cuts: np.ndarray, threads: int) -> Table
     claims = np.full(len(found.images), -1, np.int32)
     claims[claimants] = np.arange(len(claimants))
     claims = claims.take(rows)
-    return Table(
-        **_whereabouts(scene, found, rows),
-        score=found.scores.take(rows),
-        fate=_pick(_DETECTION_FATES, fates.take(rows)),
-        object_id=_pick([*_object_ids(scene, claimed), None], claims),
-        iou=np.append(_overlaps(outcomes, claimants, claimed, threads), np.nan).take(claims),
-        **_boxes(found, rows),
-    )
+
+    def words() -> dict[str, Any]:
+        return {
+            **_whereabouts(scene, found, rows),
+            "score": found.scores.take(rows),
+            "fate": _pick(_DETECTION_FATES, fates.take(rows)),
+            "object_id": _pick([*_object_ids(scene, claimed), None], claims),
+        }
+
+    def numbers() -> dict[str, Any]:
+        overlaps = np.append(_overlaps(outcomes, claimants, claimed, threads), np.nan)
+        return {"iou": overlaps.take(claims), **_boxes(found, rows)}
+
+    # The lists need the GIL and the arrays do not, so they are built side by side.
+    threads = parallel.threads_for(len(rows), threads)
+    first, second = parallel.run(lambda build: build(), [words, numbers], threads)
+    return Table(first | second)
 
 
 def object_table(outcomes: Outcomes, cuts: np.ndarray) -> Table:
