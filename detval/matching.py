@@ -9,7 +9,6 @@ import numpy as np
 
 from detval import parallel
 from detval._kernels.buffer import allocate
-from detval._kernels.geometry import Geometry
 from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
 from detval._kernels.order import group_rows, sort_claims
 from detval.ranking import Cells, Ranking, find_cells, rank
@@ -59,13 +58,7 @@ class Matches:
         return self.scene.detections.images.take(self.ranking.rows)
 
 
-def match(
-    scene: Scene,
-    settings: Settings,
-    threads: int,
-    geometry: Callable[[], Geometry] | None = None,
-) -> Matches:
-    """`geometry` makes a source of overlaps to use instead of the scene's own."""
+def match(scene: Scene, settings: Settings, threads: int) -> Matches:
     found = scene.detections
     jobs: list[Callable[[], Any]] = [
         lambda: find_cells(scene.truths, scene.image_count, scene.class_count),
@@ -74,21 +67,15 @@ def match(
     side_by_side = parallel.threads_for(len(scene.truths.images) * 2, threads)
     cells, (rows, class_starts) = parallel.run(lambda job: job(), jobs, side_by_side)
     ranking = rank(rows, class_starts, found.scores, found.images, cells, threads)
-    return match_ranked(scene, settings, cells, ranking, threads, geometry)
+    return match_ranked(scene, settings, cells, ranking, threads)
 
 
 def match_ranked(
-    scene: Scene,
-    settings: Settings,
-    cells: Cells,
-    ranking: Ranking,
-    threads: int,
-    geometry: Callable[[], Geometry] | None = None,
+    scene: Scene, settings: Settings, cells: Cells, ranking: Ranking, threads: int
 ) -> Matches:
     """Matches a scene whose order is known, as it is when only thresholds or ranges change."""
-    make_geometry = geometry or (lambda: scene.geometry(settings))
     passes = tuple(
-        _match_lanes(scene, settings, cells, ranking, thresholds, ranges, make_geometry, threads)
+        _match_lanes(scene, settings, cells, ranking, thresholds, ranges, threads)
         for thresholds, ranges in lane_layout(len(settings.thresholds), len(settings.area_ranges))
     )
     return Matches(scene, settings, cells, ranking, passes)
@@ -118,7 +105,6 @@ def _match_lanes(
     ranking: Ranking,
     thresholds: range,
     ranges: range,
-    make_geometry: Callable[[], Geometry],
     threads: int,
 ) -> Lanes:
     truths, found, best_only = scene.truths, scene.detections, settings.protocol.best_only
@@ -131,7 +117,8 @@ def _match_lanes(
         if part is None:
             return _range_marks(found.areas, found.exempt, bounds).take(ranking.rows)
         first, last = part
-        matcher = Matcher(make_geometry(), values, len(ranges), best_only, parallel.checkpoint)
+        geometry = scene.geometry(settings)
+        matcher = Matcher(geometry, values, len(ranges), best_only, parallel.checkpoint)
         return matcher.match_cells(
             cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
             regular, reusable, ranking.by_cell, ranking.rows, settings.caps[-1],
@@ -141,12 +128,12 @@ def _match_lanes(
     effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
     threads = parallel.threads_for(int(effort[-1]) * _OVERLAP_COST[settings.iou_type], threads)
     counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
-    claims, claim_starts = order_claims(pieces, ranking.class_starts, threads)
+    claims, claim_starts = _order_claims(pieces, ranking.class_starts, threads)
     return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)
 
 
-def order_claims(
-    pieces: list[np.ndarray], class_starts: np.ndarray, threads: int = 1
+def _order_claims(
+    pieces: list[np.ndarray], class_starts: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The claims, which come class after class, by position; and each class's first."""
     claims = allocate(sum(map(len, pieces)), CLAIM)
