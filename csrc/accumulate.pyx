@@ -24,8 +24,8 @@ cdef class Accumulator:
 
     cdef const int64_t[::1] class_starts, claim_starts
     cdef const Claim[::1] claims
-    cdef const int32_t[::1] ranks, images, weights
-    cdef const uint8_t[::1] counted
+    cdef const int32_t[::1] ranks, images
+    cdef const uint8_t[::1] counted, kept_images
     cdef const double[::1] scores
     cdef int range_index, thresholds
     cdef int32_t cap
@@ -33,17 +33,17 @@ cdef class Accumulator:
 
     def __cinit__(
         self, class_starts, claim_starts, claims, ranks, counted, int range_index, int thresholds,
-        int32_t cap, scores=None, images=None, weights=None,
+        int32_t cap, scores=None, images=None, kept_images=None,
     ):
         """`ranks`, `counted`, `scores` and `images` go by position in the ranking.
 
         `counted` marks the ranges in which a detection that matches nothing is a false alarm.
-        `weights` says how many times each image is in the data, and needs `scores` and `images`.
+        `kept_images` has a 0 for each image to leave out, and needs `images`.
         """
         self.class_starts, self.claim_starts, self.claims = class_starts, claim_starts, claims
         self.ranks, self.counted = ranks, counted
         self.range_index, self.thresholds, self.cap = range_index, thresholds, cap
-        self.scores, self.images, self.weights = scores, images, weights
+        self.scores, self.images, self.kept_images = scores, images, kept_images
         self.events, self.prefix, self.scratch = Buffer(), Buffer(), Buffer()
 
     def accumulate(
@@ -109,19 +109,16 @@ cdef class Accumulator:
                                 positions[needed - 1] if needed else top
                             ]
 
-    cdef inline int64_t weight_at(self, Py_ssize_t position) noexcept nogil:
-        return 1 if self.weights is None else self.weights[self.images[position]]
+    cdef inline bint is_kept(self, Py_ssize_t position) noexcept nogil:
+        return self.kept_images is None or self.kept_images[self.images[position]] != 0
 
     cdef inline bint is_counted(self, Py_ssize_t position) noexcept nogil:
         return (self.counted[position] >> self.range_index) & (self.ranks[position] < self.cap)
 
-    cdef inline bint are_tied(self, Py_ssize_t one, Py_ssize_t other) noexcept nogil:
-        return (self.images[one] == self.images[other]) & (self.scores[one] == self.scores[other])
-
     cdef Py_ssize_t top_position(self, Py_ssize_t group) noexcept nogil:
         cdef Py_ssize_t position
         for position in range(self.class_starts[group], self.class_starts[group + 1]):
-            if self.ranks[position] < self.cap and self.weight_at(position):
+            if self.ranks[position] < self.cap and self.is_kept(position):
                 return position
         return -1
 
@@ -131,50 +128,27 @@ cdef class Accumulator:
         cdef int64_t total = 0
         cdef Py_ssize_t index
         before[0] = 0
-        if self.weights is None:
+        if self.kept_images is None:
             for index in range(count):
                 total += self.is_counted(start + index)
                 before[index + 1] = total
         else:
             for index in range(count):
-                total += self.is_counted(start + index) * self.weights[self.images[start + index]]
+                total += self.is_counted(start + index) & self.is_kept(start + index)
                 before[index + 1] = total
         return before
 
     cdef Py_ssize_t collect_events(self, Py_ssize_t group, bint with_counts) except -1 nogil:
         cdef Py_ssize_t start = self.class_starts[group], stop = self.class_starts[group + 1]
-        cdef Py_ssize_t claim = self.claim_starts[group], last = self.claim_starts[group + 1]
-        cdef Py_ssize_t position, tie_start, tie_stop, first
-        cdef int64_t weight, ahead, per_copy
+        cdef Py_ssize_t claim, first = self.claim_starts[group], last = self.claim_starts[group + 1]
         cdef int64_t* before = self.count_detections(start, stop - start if with_counts else 0)
         self.events.size = 0
-        room(self.events, (last - claim) * sizeof(Event))
-        while claim < last:
-            position = self.claims[claim].position
-            weight = self.weight_at(position)
-            if weight <= 1:
-                self.add_event(claim, before[position - start] if with_counts else 0, weight)
-                claim += 1
-                continue
-            # Copies of an image follow each other whole, so its tied detections repeat as a run.
-            tie_start, tie_stop, first = position, position + 1, claim
-            while tie_start > start and self.are_tied(tie_start - 1, position):
-                tie_start -= 1
-            while tie_stop < stop and self.are_tied(tie_stop, position):
-                tie_stop += 1
-            ahead = before[tie_start - start] if with_counts else 0
-            for _ in range(weight):
-                claim, per_copy, position = first, 0, tie_start
-                while position < tie_stop:
-                    while claim < last and self.claims[claim].position == position:
-                        self.add_event(claim, ahead + per_copy, 1)
-                        claim += 1
-                    per_copy += self.is_counted(position)
-                    position += 1
-                ahead += per_copy
+        room(self.events, (last - first) * sizeof(Event))
+        for claim in range(first, last):
+            self.add_event(claim, before[self.claims[claim].position - start] if with_counts else 0)
         return self.events.size // sizeof(Event)
 
-    cdef inline int add_event(self, Py_ssize_t index, int64_t before, bint present) except -1 nogil:
+    cdef inline int add_event(self, Py_ssize_t index, int64_t before) except -1 nogil:
         cdef const Claim* claim = &self.claims[index]
         cdef int shift = self.range_index * self.thresholds
         cdef uint64_t lanes = ~0ULL >> 64 - self.thresholds
@@ -182,7 +156,8 @@ cdef class Accumulator:
         event.hits = claim.hits >> shift & lanes
         event.excused = (claim.lanes >> shift & lanes) * self.is_counted(claim.position)
         event.counted_before, event.position = before, claim.position
-        present &= ((event.hits | event.excused) != 0) & (self.ranks[claim.position] < self.cap)
+        cdef bint present = ((event.hits | event.excused) != 0) & self.is_kept(claim.position)
+        present &= self.ranks[claim.position] < self.cap
         self.events.size -= (not present) * sizeof(Event)
         return 0
 

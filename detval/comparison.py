@@ -10,23 +10,20 @@ import numpy as np
 from detval.analysis.bootstrap import (
     Intervals,
     Plan,
-    bounds,
     estimates,
+    estimates_on,
+    interval,
+    margins,
     tabulate,
-    weighted_estimates,
 )
-from detval.analysis.outcomes import cells_with_objects
 from detval.analysis.pairing import require_comparable
 from detval.errors import InputError, printable
 from detval.evaluation import resolve_threads
-from detval.matching import Matches
 from detval.result import Result
 from detval.table import Table
 
 # A pull request's comment has a limit on its length.
 _MARKDOWN_CLASSES = 50
-# Five images all change the same way by luck more often than one time in twenty.
-_IMAGES_FOR_A_VERDICT = 6
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9 -]*")
 
 
@@ -35,8 +32,8 @@ class Comparison(Intervals):
     """The tables have baseline, candidate, difference, low, high and verdict.
 
     The difference is the candidate's value less the baseline's, and the interval is the
-    difference's. The verdict is "better" or "worse" if the interval excludes 0, the objects lie in
-    at least six images and there are enough resamples (39 for 95%), else "unclear".
+    difference's. The verdict is "better" or "worse" if the interval excludes 0 and there are enough
+    resamples (39 for 95%), else "unclear".
     """
 
     def to_markdown(self) -> str:
@@ -50,7 +47,7 @@ class Comparison(Intervals):
         return "\n\n".join(
             [
                 _markdown_table("metric", "metric", self.metrics.rows()),
-                f"{self.plan}.",
+                self.heading().replace("\n", ". ") + ".",
                 f"<details><summary>{title}</summary>",
                 _markdown_table("class", "name", rows),
                 "</details>",
@@ -68,10 +65,10 @@ def compare(
     threads: int | None = None,
     progress: bool = True,
 ) -> Comparison:
-    """The differences in mAP, AP50, AP75 and each class's AP, with paired bootstrap intervals.
+    """The differences in mAP, AP50, AP75 and each class's AP, with paired confidence intervals.
 
     Args:
-        resamples: how often the images are drawn again; 0 gives the differences alone.
+        resamples: how often a fifth of the images is left out; 0 gives the differences alone.
         threads: by default, the candidate's. The result does not depend on it.
         progress: show a bar if standard error is a terminal.
 
@@ -90,33 +87,21 @@ def compare(
         (side._matches, np.flatnonzero(side._summary.objects)) for side in (baseline, candidate)
     ]
 
-    def difference(weights: np.ndarray) -> np.ndarray:
-        old, new = (weighted_estimates(matches, classes, weights) for matches, classes in sides)
+    def difference(kept_images: np.ndarray) -> np.ndarray:
+        old, new = (estimates_on(matches, classes, kept_images) for matches, classes in sides)
         return new - old
 
     old, new = estimates(baseline._summary), estimates(candidate._summary)
-    low, high = bounds(difference, len(old), candidate.image_count, plan, threads, progress)
-    columns = {"baseline": old, "candidate": new, "difference": new - old, "low": low, "high": high}
+    reach = margins(difference, candidate._matches, plan, threads, progress)
+    columns = {"baseline": old, "candidate": new, "difference": new - old}
+    columns |= interval(new - old, reach, -1)
     metrics, per_class = tabulate(candidate._matches, candidate._summary, columns)
-    in_all, by_class = _images_with_objects(candidate._matches)
-    return Comparison(_judged(metrics, in_all, plan), _judged(per_class, by_class, plan), plan)
+    return Comparison(_judged(metrics, plan), _judged(per_class, plan), plan)
 
 
-def _images_with_objects(matches: Matches) -> tuple[Any, np.ndarray]:
-    """Of any class, and of each class that has objects. Crowds and ignored ones do not count."""
-    cells = matches.cells
-    occupied = np.flatnonzero(cells_with_objects(matches, cells.starts))
-    by_class = np.diff(occupied.searchsorted(cells.class_cells))
-    return np.count_nonzero(np.bincount(cells.images[occupied])), by_class[by_class > 0]
-
-
-def _judged(table: Table, images: Any, plan: Plan) -> Table:
-    is_thin = np.broadcast_to(images < _IMAGES_FOR_A_VERDICT, table.row_count)
-    is_thin = is_thin | (not plan.reaches_the_tails)
-    verdicts = np.select(
-        [is_thin, table["low"] > 0, table["high"] < 0], ["unclear", "better", "worse"], "unclear"
-    )
-    return Table(table, verdict=verdicts.tolist())
+def _judged(table: Table, plan: Plan) -> Table:
+    clear = [plan.is_thorough & (table["low"] > 0), plan.is_thorough & (table["high"] < 0)]
+    return Table(table, verdict=np.select(clear, ["better", "worse"], "unclear").tolist())
 
 
 def _markdown_table(title: str, key: str, rows: list[dict[str, Any]]) -> str:

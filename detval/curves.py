@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -46,12 +45,12 @@ class Curves:
         return terms
 
 
-def count_objects(matches: Matches, area_range: int, weights: np.ndarray | None) -> np.ndarray:
+def count_objects(matches: Matches, area_range: int, kept_images: np.ndarray | None) -> np.ndarray:
     """int64 [K]: the objects of each class that count in an area range."""
     lanes, cells = matches.lanes_for(0, area_range), matches.cells
     counts = lanes.regular.take(cells.rows) >> lanes.ranges.index(area_range) & 1
-    if weights is not None:
-        counts = counts * weights.take(matches.scene.truths.images.take(cells.rows))
+    if kept_images is not None:
+        counts &= kept_images.take(matches.scene.truths.images.take(cells.rows))
     starts = cells.starts[cells.class_cells]
     occupied = np.flatnonzero(starts[1:] > starts[:-1])
     objects = np.zeros(len(starts) - 1, np.int64)
@@ -60,16 +59,18 @@ def count_objects(matches: Matches, area_range: int, weights: np.ndarray | None)
 
 
 def accumulate(
-    matches: Matches, requests: Sequence[Request], threads: int, weights: np.ndarray | None = None
+    matches: Matches,
+    requests: Sequence[Request],
+    threads: int,
+    kept_images: np.ndarray | None = None,
 ) -> list[Curves]:
-    """`weights` (int32, one an image) says how many times each image is in the data."""
+    """`kept_images` (bool [I]) leaves the others out, as a resample does."""
     settings, ranking = matches.settings, matches.ranking
     grid = np.array(settings.recall_grid, np.float64)
     threads = parallel.threads_for(len(ranking.rows) + len(matches.cells.rows) * 4, threads)
-    objects = {a: count_objects(matches, a, weights) for a in {r.area_range for r in requests}}
-    by_position: tuple[Any, ...] = ()
-    if weights is not None or any(request.scores for request in requests):
-        by_position = (matches.ranked_scores, matches.ranked_images, weights)
+    objects = {a: count_objects(matches, a, kept_images) for a in {r.area_range for r in requests}}
+    scores = matches.ranked_scores if any(request.scores for request in requests) else None
+    kept = () if kept_images is None else (matches.ranked_images, kept_images.view(np.uint8))
 
     def work(task: tuple[Request, Curves, Lanes, slice]) -> None:
         request, curves, lanes, columns = task
@@ -78,7 +79,7 @@ def accumulate(
         Accumulator(
             ranking.class_starts, lanes.claim_starts, lanes.claims, ranking.ranks, lanes.counted,
             lanes.ranges.index(request.area_range), len(lanes.thresholds),
-            settings.caps[request.cap], *by_position,
+            settings.caps[request.cap], scores, *kept,
         ).accumulate(
             curves.classes[columns], curves.objects[columns], grid, settings.protocol.epsilon,
             curves.recall[part], *(None if output is None else output[part] for output in outputs),
@@ -130,9 +131,7 @@ def ap_of_rankings(
     return ap
 
 
-def full_arrays(
-    matches: Matches, threads: int, undefined: float = np.nan, weights: np.ndarray | None = None
-) -> dict[str, np.ndarray]:
+def full_arrays(matches: Matches, threads: int, undefined: float = np.nan) -> dict[str, np.ndarray]:
     """pycocotools' precision [T, R, K, A, M], recall [T, K, A, M] and scores [T, R, K, A, M]."""
     settings = matches.settings
     t, r = len(settings.thresholds), len(settings.recall_grid)
@@ -141,7 +140,7 @@ def full_arrays(
     arrays = {name: np.full(shape, undefined, np.float64) for name, shape in shapes.items()}
     for area_range in range(a):
         requests = [Request(area_range, cap, scores=True) for cap in range(m)]
-        for cap, curves in enumerate(accumulate(matches, requests, threads, weights)):
+        for cap, curves in enumerate(accumulate(matches, requests, threads)):
             for name, array in arrays.items():
                 array[..., area_range, cap][..., curves.classes] = getattr(curves, name)
     return arrays

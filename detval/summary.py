@@ -69,7 +69,7 @@ def list_metrics(settings: Settings) -> list[Metric]:
     return metrics + by_size("AR")
 
 
-def summarize(matches: Matches, threads: int, weights: np.ndarray | None = None) -> Summary:
+def summarize(matches: Matches, threads: int) -> Summary:
     settings, classes = matches.settings, matches.scene.class_count
     metrics, top = list_metrics(settings), len(settings.caps) - 1
     requests = sorted(
@@ -83,9 +83,7 @@ def summarize(matches: Matches, threads: int, weights: np.ndarray | None = None)
     objects = np.zeros(classes, np.int64)
 
     def summarize_batch(batch: list[Request]) -> None:
-        for request, curves in zip(
-            batch, accumulate(matches, batch, threads, weights), strict=True
-        ):
+        for request, curves in zip(batch, accumulate(matches, batch, threads), strict=True):
             for metric in metrics:
                 if (metric.area_range, metric.cap) == (request.area_range, request.cap):
                     values[metric] = _value(metric, curves, matches)

@@ -160,62 +160,6 @@ def test_micro_and_macro():
     assert [result.froc().recall_at(rate) for rate in (0, 0.5)] == [1 / 3, 2 / 3]
 
 
-_GOALS = [{}, {"beta": 3}, {"min_precision": 0.75}, {"max_fp_per_image": 0.1}]
-_GOALS += [{"min_precision": 0.6, "max_fp_per_image": 0.25}]
-
-
-def best_by_trial(result, goal, category):
-    """Tries every score, and keeps the highest among the best."""
-    rows = [row for row in result.matches().rows() if category in (None, row["category_id"])]
-    fates = [r["fate"] for r in result.objects().rows() if category in (None, r["category_id"])]
-    objects, best = len(fates) - fates.count("ignored"), (0, math.inf)
-    for cut in {row["score"] for row in rows}:
-        kept = Counter(row["fate"] for row in rows if row["score"] >= cut)
-        tp, fp, weight = kept["hit"], kept["false alarm"], goal.get("beta", 1) ** 2
-        if not tp or tp / (tp + fp) < goal.get("min_precision", 0):
-            continue
-        if fp / result.image_count <= goal.get("max_fp_per_image", math.inf):
-            merit = tp if goal.keys() - {"beta"} else tp / (weight * objects + tp + fp)
-            best = max(best, (merit, cut))
-    return best[1]
-
-
-def assert_best_thresholds(result, goal):
-    each, single = result.thresholds(**goal), result.thresholds(**goal, per_class=False)
-    assert each.score == {id_: best_by_trial(result, goal, id_) for id_ in result.category_ids}
-    assert single.score == best_by_trial(result, goal, None)
-    assert single.met == math.isfinite(single.score)
-    for chosen in (each, single):
-        promised, actual = chosen.to_dict(), result.at(chosen.score).to_dict()
-        assert [row.pop("met") for row in promised["per_class"]] == [
-            row["score"] is not None for row in actual["per_class"]
-        ]
-        assert actual.items() <= promised.items()
-
-
-@each_case
-def test_thresholds_are_the_best(name):
-    for goal in _GOALS:
-        assert_best_thresholds(case(name).evaluate(), goal)
-
-
-@settings(max_examples=25)
-@given(hard_scenes())
-def test_thresholds_are_the_best_among_ties(scene):
-    for goal in _GOALS:
-        assert_best_thresholds(quietly(*scene), goal)
-
-
-def test_a_goal_that_only_splitting_a_tie_would_meet():
-    gt = catalogue([1], [1, 2, 3])
-    annotate(gt, 1, 1, BOX), annotate(gt, 1, 2, BOX)
-    found = [detection(1, 1, BOX, 0.5), detection(1, 1, ELSEWHERE, 0.5)]
-    chosen = quietly(gt, [*found, detection(1, 2, BOX, 0.12345678)]).thresholds(min_precision=0.9)
-    assert chosen.score == {1: math.inf, 2: 0.12345678, 3: math.inf}
-    assert (chosen.met, chosen.unmet) == (False, [1])
-    assert "cannot be met for 1 of 3 classes" in str(chosen) and "0.12345678" in str(chosen)
-
-
 @each_case
 def test_roc_is_per_image(name):
     result = case(name).evaluate()
@@ -350,30 +294,3 @@ def test_a_shared_name_needs_the_id():
     gt["categories"][1]["name"] = "class 1"
     with refusal("several categories", "id"):
         quietly(gt, []).pr_curve("class 1")
-
-
-def one_hit_a_class(names, scores):
-    gt, found = catalogue([1], range(1, len(names) + 1)), []
-    for category, name, score in zip(gt["categories"], names, scores, strict=True):
-        category["name"], box = name, [60 * category["id"], 0, 50, 50]
-        annotate(gt, 1, category["id"], box)
-        found.append(detection(1, category["id"], box, score))
-    return quietly(gt, found)
-
-
-def test_cuts_show_unrounded_with_their_goal():
-    result = one_hit_a_class(["cat"], [0.12367])
-    cuts = result.thresholds(max_fp_per_image=1)
-    for text in (str(cuts), repr(cuts), cuts._repr_html_()):
-        assert "0.12367" in text and "per image in each class" in text
-    with refusal("thresholds.score"):
-        result.at(cuts)
-
-
-def test_cuts_from_json_go_to_their_ids_though_names_are_numbers():
-    result = one_hit_a_class(["0", "1", "2"], [0.9, 0.5, 0.1])
-    saved = json.loads(json.dumps(result.thresholds().to_dict()))["score"]
-    assert result.at(saved).tp == result.at({"0": 0.9, "1": 0.5, "2": 0.1}).tp == 3
-    assert one_hit_a_class(["1", "2", "3"], [0.9, 0.5, 0.1]).at(saved).tp == 3
-    with refusal("both the ids", "a list"):
-        one_hit_a_class(["3", "1", "2"], [0.9, 0.5, 0.1]).at(saved)

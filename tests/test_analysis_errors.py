@@ -57,6 +57,8 @@ def test_equals_tidecv(iou_type, eager_threads):
 @pytest.mark.parametrize("seed", range(12))
 def test_equals_tidecv_with_rare_classes(seed):
     gt, found = sloppy_scene(seed, images=3, category_ids=range(1, 5 + seed))
+    annotated = {record["category_id"] for record in gt["annotations"] if not record["iscrowd"]}
+    found = [record for record in found if record["category_id"] in annotated]
     assert_equals_tidecv(
         gt, found, iou=[0.5, 0.75, 0.42][seed % 3], background=[0.1, 0.3][seed % 2]
     )
@@ -70,7 +72,19 @@ def test_equals_tidecv_on_public_data(data_dir, name, iou_type):
     files = ("gt.json", f"dt_{iou_type}.json")
     gt, found = (json.loads((data_dir / name / file).read_bytes()) for file in files)
     untied = [record | {"score": record["score"] + row * 1e-9} for row, record in enumerate(found)]
-    assert_equals_tidecv(gt, untied, iou_type)
+    annotated = {record["category_id"] for record in gt["annotations"] if not record["iscrowd"]}
+    assert_equals_tidecv(gt, [r for r in untied if r["category_id"] in annotated], iou_type)
+
+
+def test_classes_that_map_leaves_out_cost_nothing():
+    gt, found = sloppy_scene(0)
+    plain = quietly(gt, found)
+    gt["categories"] += [{"id": id_} for id_ in range(10, 30)]
+    found += [detection(10, id_, [900, 900, 20, 20], 0.001) for id_ in range(10, 30)]
+    errors = quietly(gt, found).errors()
+    assert errors.costs == plain.errors().costs and max(errors.costs.values()) < 1 - plain.ap50
+    assert errors.counts["background"] == plain.errors().counts["background"] + 20
+    assert errors.empty_classes == 20
 
 
 @each_case

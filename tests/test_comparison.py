@@ -1,4 +1,4 @@
-"""The bootstrap, and comparing two models."""
+"""Confidence intervals, and comparing two models."""
 
 import copy
 import io
@@ -13,74 +13,83 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from oracles import assert_same, quietly, refusal
 from scenes import detector_scene, hard_scenes
+from simulation import CAUTIOUS, NOISY, Population
 
 import detval
-from detval.analysis.bootstrap import Plan
-from detval.curves import full_arrays
-from detval.summary import summarize
+from detval.analysis.bootstrap import Plan, estimates, estimates_on
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def repeated(original, weights):
-    """The case with each image really there that many times, its copies next to each other."""
-    gt, found, options = original
-    ids = sorted(image["id"] for image in gt["images"])
-    times = dict(zip(ids, weights.tolist(), strict=True))
-
-    def copies(records, key):
-        return [r | {key: r[key] * 100 + n} for r in records for n in range(times[r[key]])]
-
-    objects = [r | {"id": n + 1} for n, r in enumerate(copies(gt["annotations"], "image_id"))]
-    gt = gt | {"images": copies(gt["images"], "id"), "annotations": objects}
-    return Case(gt, copies(found, "image_id"), options).evaluate(box_format="xywh", label_map=0)
-
-
-def assert_weights_repeat_images(original, weights):
-    matches, expected = original.evaluate()._matches, repeated(original, weights)
-    for name, array in full_arrays(matches, 2, weights=weights).items():
-        assert_same(array, getattr(expected, name))
-    assert_same(np.array([*summarize(matches, 1, weights).values.values()]), expected.stats)
+def assert_resample_equals_its_images(original, kept):
+    whole = original.evaluate()
+    part = original.evaluate(image_ids=np.array(whole.image_ids)[kept])
+    classes = np.flatnonzero(part.per_class()["objects"])
+    assert_allclose(estimates_on(whole._matches, classes, kept), estimates(part._summary))
 
 
 @each_case
-def test_weights_equal_repeating_the_images(name, eager_threads):
-    assert_weights_repeat_images(case(name), np.int32([2, 0, 1, 3, 0, 1, 5, 0, 0, 2, 1, 1]))
+def test_a_resample_equals_evaluating_its_images(name, eager_threads):
+    kept = Plan(9, 3, 0.8).kept_images(0, 12)
+    assert kept.sum() == 10
+    assert_resample_equals_its_images(case(name), kept)
 
 
 @settings(max_examples=80)
-@given(hard_scenes(), st.lists(st.integers(0, 4), min_size=3, max_size=3), st.integers(1, 3))
-def test_weights_equal_repeating_the_images_among_ties(scene, others, first):
-    weights = np.int32([first, *others][: len(scene[0]["images"])])
-    assert_weights_repeat_images(Case(*scene, {"max_dets": [1, 3, 100]}), weights)
+@given(hard_scenes(), st.lists(st.booleans(), min_size=3, max_size=3))
+def test_a_resample_equals_evaluating_its_images_among_ties(scene, others):
+    kept = np.array([True, *others][: len(scene[0]["images"])])
+    assert_resample_equals_its_images(Case(*scene, {"max_dets": [1, 3, 100]}), kept)
 
 
-@pytest.mark.parametrize("name", ["boxes", "lvis", "voc", "many lanes"])
-def test_intervals_are_percentiles_of_real_resamples(name):
-    cases = case(name), case(name)._replace(found=case(name).found[::2])
-    baseline, candidate = (each.evaluate() for each in cases)
-    has_objects = baseline.per_class()["objects"] > 0
+def assert_holds_its_estimates(intervals, key):
+    for table in (intervals.metrics, intervals.per_class):
+        assert ((table["low"] <= table[key]) & (table[key] <= table["high"])).all()
 
-    def figures(result):
-        return [result.map, result.ap50, result.ap75, *result.per_class()["AP"][has_objects]]
 
-    draws = [Plan(9, 3, 0.8).weights(resample, 12) for resample in range(9)]
-    assert {draw.sum() for draw in draws} == {12} and len(set(map(bytes, draws))) == 9
-    old, new = (np.array([figures(repeated(each, draw)) for draw in draws]) for each in cases)
-    compared = detval.compare(baseline, candidate, 9, 3, confidence=0.8)
-    alone = baseline.intervals(9, 3, confidence=0.8)
+@pytest.mark.parametrize(
+    "population",
+    [Population(3, 40, 3), Population(20, 60, herding=0.6), Population(150, 60, 3)],
+    ids=["3 classes", "herds", "long tail"],
+)
+def test_intervals_cover_the_mean_of_fresh_test_sets(population):
+    rows = []
+    for seed in range(120):
+        noisy, cautious = population.evaluate(seed, NOISY, CAUTIOUS)
+        alone, compared = noisy.intervals(40), detval.compare(noisy, cautious, 40, threads=1)
+        assert_holds_its_estimates(alone, "value")
+        assert_holds_its_estimates(compared, "difference")
+        pairs = ((alone["mAP"], "value"), (compared["mAP"], "difference"))
+        rows.append([[row[key], row["low"], row["high"]] for row, key in pairs])
+    values, low, high = np.transpose(rows, (2, 0, 1))
+    mean, ideal_width = values.mean(axis=0), 2 * 1.96 * values.std(axis=0)
+    assert (((low <= mean) & (mean <= high)).mean(axis=0) >= 0.9).all()
+    assert ((high - low).mean(axis=0) < 1.4 * ideal_width).all()
 
-    def column(intervals, key):
-        return np.append(intervals.metrics[key], intervals.per_class[key])
 
-    for intervals, samples in ((compared, new - old), (alone, old)):
-        defined = ~np.isnan(samples).all(axis=0)
-        ends = np.array([column(intervals, "low"), column(intervals, "high")])
-        expected = np.nanquantile(samples[:, defined], [0.1, 0.9], axis=0)
-        assert_allclose(ends[:, defined], expected, atol=1e-12)
-        assert np.isnan(ends[:, ~defined]).all()
-    assert_same(column(alone, "value"), np.array(figures(baseline)))
-    assert_same(column(compared, "difference"), np.subtract(figures(candidate), figures(baseline)))
+def test_the_intervals_of_single_classes_cover_too():
+    tables = [
+        Population(12, 40, 3).evaluate(s, NOISY)[0].intervals(40).per_class for s in range(60)
+    ]
+    ids, images, values, low, high = (
+        np.concatenate([table[key] for table in tables])
+        for key in ("id", "images", "value", "low", "high")
+    )
+    means = (np.bincount(ids, values) / np.bincount(ids))[ids]
+    judged = images >= 6
+    assert 0.3 < judged.mean() < 0.8 and ((low <= means) & (means <= high))[judged].mean() >= 0.9
+    assert (low[~judged] == 0).all() and (high[~judged] == 1).all()
+
+
+def test_a_long_tail_neither_moves_the_interval_nor_turns_the_verdict():
+    noisy, cautious = Population(1203, 2000).evaluate(0, NOISY, CAUTIOUS)
+    compared = detval.compare(noisy, cautious, 50)
+    assert cautious.map < noisy.map and compared["mAP"]["verdict"] == "worse"
+    assert_holds_its_estimates(compared, "difference")
+    rare = int((compared.per_class["images"] < 6).sum())
+    assert compared.to_dict()["rare_classes"] == rare > 500
+    for text in (str(compared), compared.to_markdown(), str(noisy.intervals(2))):
+        assert f"{rare:,} of {compared.per_class.row_count:,} classes have too few objects" in text
 
 
 @pytest.fixture(scope="module")
@@ -189,7 +198,7 @@ def test_a_verdict_needs_objects_in_several_images(images, verdict):
     loose = quietly(truth, [{**o, "bbox": [0, 0, 50, 40], "score": 1} for o in objects])
     exact = quietly(truth, [{**o, "score": 1} for o in objects])
     comparison = detval.compare(loose, exact, 50)
-    assert comparison["mAP"]["low"] > 0
+    assert (comparison["mAP"]["low"] > 0) == (verdict == "better")
     assert comparison["mAP"]["verdict"] == verdict
     assert comparison.per_class["verdict"] == [verdict]
     assert detval.compare(loose, exact, 39)["mAP"]["verdict"] == verdict

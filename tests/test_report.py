@@ -276,12 +276,3 @@ def test_a_comparison_must_lead_to_the_result():
     ):
         with pytest.raises(detval.InputError, match=message):
             render(result, comparison=comparison)
-
-
-def test_classes_without_objects_are_named_as_moving_the_costs():
-    result = detval.evaluate(GT, DETECTIONS)
-    part = result.subset([2])
-    errors = part.errors()
-    assert errors.costs["background"] > 1 - part.ap50 and errors.to_dict()["empty_classes"] == 1
-    assert "1 class with false alarms" in str(errors) and errors.caveat in render(part)
-    assert "As in TIDE" not in str(result.errors()) + render(result)

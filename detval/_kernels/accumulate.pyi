@@ -13,7 +13,7 @@ class Accumulator:
         cap: int,
         scores: np.ndarray | None = ...,
         images: np.ndarray | None = ...,
-        weights: np.ndarray | None = ...,
+        kept_images: np.ndarray | None = ...,
     ) -> None: ...
     def accumulate(
         self,

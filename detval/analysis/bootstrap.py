@@ -1,14 +1,20 @@
-"""How much AP owes to the choice of images: draws of them with replacement, as integer weights."""
+"""How much AP owes to the choice of images, by the delete-d jackknife.
+
+A bootstrap is unfit for rare classes. It drops over a third of those with one object from each
+draw, which moves the mean over classes and understates its spread.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from detval import parallel
+from detval.analysis.outcomes import ENOUGH_IMAGES, images_with_objects
 from detval.curves import Request, accumulate
 from detval.errors import InputError, counted, show
 from detval.matching import Matches
@@ -20,6 +26,8 @@ from detval.table import Table, plain
 
 HEADLINE = ("mAP", "AP50", "AP75")
 _MAX_RESAMPLES = 1_000_000
+_IMAGES_FOR_ONE_LEFT_OUT = 5
+_LEAST_POOLED_FREEDOM = 10  # in simulations, fewer only widened intervals that already held
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,14 @@ class Plan:
         resamples = whole_number("resamples", resamples, 0, _MAX_RESAMPLES)
         return cls(resamples, whole_number("seed", seed, 0), float(confidence))
 
-    def weights(self, resample: int, images: int) -> np.ndarray:
-        """How often each image is drawn. A stream of its own frees a draw from the threads."""
-        drawn = np.random.default_rng([self.seed, resample]).integers(images, size=images)
-        return np.bincount(drawn, minlength=images).astype(np.int32)
+    def kept_images(self, resample: int, images: int) -> np.ndarray:
+        """bool [I]. A stream of its own frees a resample from the threads."""
+        order = np.random.default_rng([self.seed, resample]).permutation(images)
+        return order >= _left_out(images)
 
     @property
-    def reaches_the_tails(self) -> bool:
-        """With fewer resamples, even the least and the greatest of them span too little."""
+    def is_thorough(self) -> bool:
+        """With fewer resamples (39 for 95%), a verdict would hang on the seed."""
         return (self.resamples - 1) / (self.resamples + 1) >= self.confidence
 
     def __str__(self) -> str:
@@ -52,9 +60,13 @@ class Plan:
         )
 
 
+def _left_out(images: int) -> int:
+    return max(1, images // _IMAGES_FOR_ONE_LEFT_OUT)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Intervals(Displayed):
-    """Percentile intervals, in the columns `low` and `high`."""
+    """Confidence intervals, in the columns `low` and `high`."""
 
     metrics: Table  # a row for each of mAP, AP50 and AP75
     per_class: Table  # a row for the AP of each class that has objects
@@ -66,14 +78,28 @@ class Intervals(Displayed):
             raise KeyError(f"{show(metric)} is not one of {', '.join(HEADLINE)}; see per_class")
         return self.metrics.rows()[HEADLINE.index(metric)]
 
+    @property
+    def rare_classes(self) -> int:
+        """How many classes have too few objects to judge."""
+        return int(np.count_nonzero(self.per_class["images"] < ENOUGH_IMAGES))
+
+    @property
+    def remark(self) -> str:
+        return (
+            f"{self.rare_classes:,} of {counted(self.per_class.row_count, 'class')} "
+            f"{'has' if self.rare_classes == 1 else 'have'} too few objects to judge (in under "
+            f"{ENOUGH_IMAGES} images)"
+        )
+
     def heading(self) -> str:
-        return str(self.plan)
+        return f"{self.plan}\n{self.remark}" if self.rare_classes else str(self.plan)
 
     def table(self) -> Table:
         return self.metrics
 
     def to_dict(self) -> dict[str, Any]:
-        return plain({**vars(self.plan), "metrics": self.metrics, "per_class": self.per_class})
+        tables = {"metrics": self.metrics, "per_class": self.per_class}
+        return plain({**vars(self.plan), "rare_classes": self.rare_classes, **tables})
 
 
 def estimates(summary: Summary) -> np.ndarray:
@@ -83,11 +109,11 @@ def estimates(summary: Summary) -> np.ndarray:
     return np.append([values[key] for key in HEADLINE], classes)
 
 
-def weighted_estimates(matches: Matches, classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Like `estimates`, with each image repeated. NaN for `classes` that were not drawn."""
+def estimates_on(matches: Matches, classes: np.ndarray, kept_images: np.ndarray) -> np.ndarray:
+    """Like `estimates`, on some of the images. NaN for `classes` that have no objects there."""
     settings = matches.settings
     request = Request(settings.main_range, len(settings.caps) - 1, precision=False, ap=True)
-    [curves] = accumulate(matches, [request], 1, weights)
+    [curves] = accumulate(matches, [request], 1, kept_images)
     by_threshold = ratio(curves.ap.sum(axis=1), len(curves.classes))
     figures = np.full(len(HEADLINE) + len(classes), np.nan)
     figures[0] = by_threshold.mean()
@@ -98,37 +124,50 @@ def weighted_estimates(matches: Matches, classes: np.ndarray, weights: np.ndarra
     return figures
 
 
-def bounds(
+def margins(
     statistic: Callable[[np.ndarray], np.ndarray],
-    size: int,
-    images: int,
+    matches: Matches,
     plan: Plan,
     threads: int,
     progress: bool,
 ) -> np.ndarray:
-    """[2, size]: each figure's interval, over the resamples in which it is defined."""
-    samples = np.empty((plan.resamples if images else 0, size))
-    with _progress_bar(len(samples), progress) as advance:
+    """How far each figure's interval reaches: infinite with too few images, NaN unsampled."""
+    in_all, by_class = images_with_objects(matches)
+    evidence = np.append([in_all] * len(HEADLINE), by_class[by_class > 0])
+    if plan.resamples < 2 or not in_all:
+        return np.full(len(evidence), np.nan)
+    images, samples = matches.scene.image_count, np.empty((plan.resamples, len(evidence)))
+    with _progress_bar(plan.resamples, progress) as advance:
 
         def draw(resample: int) -> None:
-            samples[resample] = statistic(plan.weights(resample, images))
+            samples[resample] = statistic(plan.kept_images(resample, images))
             advance()
 
-        parallel.run(draw, range(len(samples)), threads)
-    return _quantiles(samples, np.array([1 - plan.confidence, 1 + plan.confidence]) / 2)
+        parallel.run(draw, range(plan.resamples), threads)
+    defined = ~np.isnan(samples)
+    draws = np.count_nonzero(defined, axis=0)
+    samples -= ratio(samples.sum(axis=0, where=defined), draws)
+    variances = ratio(np.square(samples, out=samples).sum(axis=0, where=defined), draws - 1)
+    variances *= images / _left_out(images) - 1
 
-
-def _quantiles(samples: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """np.nanquantile of each column, without its copy, its loop in Python and its warnings."""
-    if not len(samples):
-        return np.full((len(levels), samples.shape[1]), np.nan)
-    samples.sort(axis=0)  # NaN goes last
-    ranks = levels[:, None] * np.maximum(np.count_nonzero(~np.isnan(samples), axis=0) - 1, 0)
-    below, above = (
-        np.take_along_axis(samples, whole(ranks).astype(np.intp), axis=0)
-        for whole in (np.floor, np.ceil)
+    freedom = np.minimum(evidence, draws) - 1.0
+    # The rarest classes bring most of the mean's variance (Welch and Satterthwaite).
+    sizes = evidence[len(HEADLINE) :]
+    pooled = np.sum(1 / sizes) ** 2 / np.sum(1 / (sizes**2 * np.maximum(sizes - 1.0, 1)))
+    freedom[: len(HEADLINE)] = freedom[: len(HEADLINE)].clip(
+        None, max(pooled, _LEAST_POOLED_FREEDOM)
     )
-    return below + (above - below) * (ranks % 1)
+    reach = _student_t(plan.confidence, freedom.clip(ENOUGH_IMAGES - 1)) * np.sqrt(abs(variances))
+    if samples.any(where=defined):
+        # A class's few images may all have gone one way, which the next one need not.
+        reach[len(HEADLINE) :] = np.hypot(reach[len(HEADLINE) :], 1 / sizes)
+    return np.where(evidence < ENOUGH_IMAGES, np.inf, reach)
+
+
+def _student_t(confidence: float, freedom: np.ndarray) -> np.ndarray:
+    """The two-sided quantile, to within 1% from five degrees of freedom up."""
+    normal = NormalDist().inv_cdf((1 - confidence) / 2)
+    return np.sqrt(freedom * np.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
 
 
 @contextmanager
@@ -158,18 +197,22 @@ def tabulate(
             id=categories.ids.tolist(),
             name=categories.labels(),
             objects=summary.objects[classes],
+            images=images_with_objects(matches)[1][classes],
             **{name: values[split:] for name, values in columns.items()},
         ),
     )
+
+
+def interval(values: np.ndarray, reach: np.ndarray, least: float) -> dict[str, np.ndarray]:
+    return {"low": np.maximum(values - reach, least), "high": np.minimum(values + reach, 1)}
 
 
 def intervals(
     matches: Matches, summary: Summary, plan: Plan, threads: int, progress: bool
 ) -> Intervals:
     classes, values = np.flatnonzero(summary.objects), estimates(summary)
-    low, high = bounds(
-        lambda weights: weighted_estimates(matches, classes, weights),
-        len(values), matches.scene.image_count, plan, threads, progress,
-    )  # fmt: skip
-    metrics, per_class = tabulate(matches, summary, {"value": values, "low": low, "high": high})
-    return Intervals(metrics, per_class, plan)
+    reach = margins(
+        lambda kept: estimates_on(matches, classes, kept), matches, plan, threads, progress
+    )
+    columns = {"value": values, **interval(values, reach, 0)}
+    return Intervals(*tabulate(matches, summary, columns), plan)

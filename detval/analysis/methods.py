@@ -81,10 +81,11 @@ class Analyses:
         iou: float = 0.5,
     ) -> Thresholds:
         """The cut with the best F1 or F-beta, or with the most recall within the given limits."""
-        from detval.analysis.thresholds import Goal, choose_thresholds
+        from detval.analysis.cut_search import Goal
+        from detval.analysis.thresholds import choose_thresholds
 
         goal = Goal.of(beta, min_precision, max_fp_per_image)
-        return choose_thresholds(self._outcomes(iou), goal, per_class)
+        return choose_thresholds(self._outcomes(iou), goal, per_class, self._threads)
 
     def pr_curve(self, category: Id | None = None, iou: float = 0.5) -> PRCurve:
         """Precision against recall, for one class or for all of them in one ranking."""
@@ -170,7 +171,7 @@ class Analyses:
         confidence: float = 0.95,
         progress: bool = True,
     ) -> Intervals:
-        """Bootstrap intervals over the images for mAP, AP50, AP75 and each class's AP."""
+        """Confidence intervals over the images for mAP, AP50, AP75 and each class's AP."""
         from detval.analysis.bootstrap import Plan, intervals
 
         plan = Plan.of(resamples, seed, confidence)

@@ -80,18 +80,11 @@ class OperatingPoint(DetectionCounts):
 
 def operating_point(outcomes: Outcomes, cuts: np.ndarray) -> OperatingPoint:
     scene = outcomes.matches.scene
-    starts = outcomes.class_starts[:-1]
-    stops = outcomes.first_below(np.arange(len(cuts)), cuts)
-    tp, fp = (
-        positions.searchsorted(stops) - positions.searchsorted(starts)
-        for positions in (outcomes.hits, outcomes.false_alarms)
-    )
     context: dict[str, Any] = {"iou": outcomes.iou, "images": scene.image_count}
-    classes = DetectionCounts(tp, fp, outcomes.positives - tp, **context)
+    classes = DetectionCounts(**vars(outcomes.counts_at(cuts)), **context)
     ids, names = scene.categories.ids.tolist(), scene.categories.labels()
     per_class = Table(id=ids, name=names, score=cuts, **classes.columns())
-    totals = (int(counts.sum()) for counts in (tp, fp, classes.fn))
-    return OperatingPoint(*totals, per_class=per_class, **context)
+    return OperatingPoint(**vars(classes.total()), per_class=per_class, **context)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,9 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from detval.matching import Matches, match_ranked
+from detval.metrics.counts import Confusion
 from detval.settings import Settings
 
 FALSE_ALARM, HIT, IGNORED, OVER_CAP = range(4)
+# To judge a class by. Five images all go the same way by luck more often than one time in twenty.
+ENOUGH_IMAGES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,22 @@ class Outcomes:
     claimants: np.ndarray  # int32, ascending: the positions that matched any truth
     claimed: np.ndarray  # int32: the truth row that each of them matched
     objects: np.ndarray  # int32: the truth rows that count, by class
+    images: np.ndarray | None = None  # bool [I]: those that count, if not all do
+
+    def on_images(self, images: np.ndarray) -> "Outcomes":
+        """As if the detections and objects of the other images were ignored."""
+        matches = self.matches
+        fates = np.where(images.take(matches.ranked_images), self.fates, np.uint8(IGNORED))
+        objects = self.objects[images[matches.scene.truths.images[self.objects]]]
+        return replace(self, fates=fates, objects=objects, images=images)
+
+    @property
+    def image_count(self) -> int:
+        return self.matches.scene.image_count if self.images is None else int(self.images.sum())
+
+    @property
+    def judged_positions(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.hits, self.false_alarms
 
     @property
     def scores(self) -> np.ndarray:
@@ -77,6 +96,16 @@ class Outcomes:
         is_found[found] = True
         return self.objects[~is_found[self.objects]]
 
+    def counts_at(self, cuts: np.ndarray, classes: np.ndarray | None = None) -> Confusion:
+        """Of each of these classes, by default of all, at the cut beside it."""
+        classes = np.arange(len(cuts)) if classes is None else classes
+        stops = self.first_below(classes, cuts)
+        tp, fp = (
+            positions.searchsorted(stops) - positions.searchsorted(self.class_starts)[classes]
+            for positions in self.judged_positions
+        )
+        return Confusion(tp, fp, self.positives[classes] - tp)
+
     def first_below(self, classes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """Where in the ranking each of these classes' scores fall below its cut."""
         low, high = self.class_starts[classes], self.class_starts[classes + 1]
@@ -98,6 +127,18 @@ def cells_with_objects(matches: Matches, bounds: np.ndarray) -> np.ndarray:
     """Whether each cell has a truth that counts. `bounds` is a stretch of the cells' starts."""
     counted = are_counted(matches, matches.cells.rows[bounds[0] : bounds[-1]])
     return np.diff(np.append(0, counted.cumsum())[bounds - bounds[0]]) > 0
+
+
+def images_with_objects(
+    matches: Matches, among: np.ndarray | None = None
+) -> tuple[int, np.ndarray]:
+    """How many there are for any class, and for each. Crowds and ignored objects do not count."""
+    cells = matches.cells
+    occupied = np.flatnonzero(cells_with_objects(matches, cells.starts))
+    if among is not None:
+        occupied = occupied[among[cells.images[occupied]]]
+    in_all = int(np.count_nonzero(np.bincount(cells.images[occupied])))
+    return in_all, np.diff(occupied.searchsorted(cells.class_cells))
 
 
 def at_one_threshold(settings: Settings, iou: float) -> Settings:

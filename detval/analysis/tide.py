@@ -11,7 +11,7 @@ from detval._kernels.blame import BACKGROUND, BADLY_PLACED, BOTH, DUPLICATE, WRO
 from detval._kernels.order import group_rows
 from detval.analysis.outcomes import FALSE_ALARM, IGNORED, Outcomes
 from detval.curves import ap_of_rankings
-from detval.errors import InputError, counted
+from detval.errors import InputError
 from detval.metrics.arguments import number
 from detval.metrics.display import Displayed
 from detval.table import Table
@@ -34,20 +34,7 @@ class Errors(Displayed):
     counts: dict[str, int]  # false alarms, or for "missed" objects
     ignored: dict[str, int]  # ignored detections that are of the kind too
     costs: dict[str, float]  # the mAP at this IoU that mending the kind alone would gain
-    empty_classes: int  # those with false alarms and no objects
-
-    @property
-    def caveat(self) -> str:
-        """Why the costs are not on mAP's scale, or nothing if they are."""
-        if not self.empty_classes:
-            return ""
-        return (
-            f"As in TIDE, the costs count {counted(self.empty_classes, 'class')} with false alarms "
-            "and no objects as AP 0, where mAP leaves such classes out."
-        )
-
-    def heading(self) -> str:
-        return f"{super().heading()}\n{self.caveat}".rstrip()
+    empty_classes: int  # those with false alarms and no objects, which cost nothing
 
     def to_dict(self) -> dict[str, Any]:
         return {"empty_classes": self.empty_classes} | super().to_dict()
@@ -156,7 +143,7 @@ def _mean_ap(
     false_alarms: np.ndarray,
     positives: np.ndarray,
 ) -> float:
-    """TIDE's mean, in which a class with false alarms and no objects counts as 0."""
+    """Over mAP's classes. One whose objects were all mended away is 0 if it has false alarms."""
     protocol, starts = outcomes.matches.settings.protocol, outcomes.class_starts
     # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
     points = protocol.recall_points
@@ -165,6 +152,6 @@ def _mean_ap(
     alarm_starts = false_alarms.searchsorted(starts)
     ahead = false_alarms.searchsorted(hits) - alarm_starts[:-1].repeat(hit_counts)
     ap = ap_of_rankings(ahead, np.append(0, hit_counts.cumsum()), positives, grid)
-    in_use = (positives > 0) | (np.diff(alarm_starts) > 0)
+    in_use = (outcomes.positives > 0) & ((positives > 0) | (np.diff(alarm_starts) > 0))
     # With no class left, there is nothing left to get wrong.
     return float(np.nansum(ap[in_use]) / in_use.sum()) if in_use.any() else 1.0

@@ -65,6 +65,10 @@ class Confusion(Displayed):
         weight = check_beta(beta) ** 2
         return ratio((1 + weight) * self.tp, (1 + weight) * self.tp + weight * self.fn + self.fp)
 
+    def total(self) -> "Confusion":
+        """The sums of detection counts that are arrays."""
+        return Confusion(*(int(np.sum(counts)) for counts in (self.tp, self.fp, self.fn)))
+
     def columns(self) -> dict[str, Any]:
         """The counts and the rates by name."""
         names = ["tp", "fp", "fn", "tn", "accuracy", "precision", "recall", "f1"]

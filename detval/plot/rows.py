@@ -109,7 +109,6 @@ def _draw_intervals(
     ax: Axes, places: list[int], rows: list[dict[str, Any]], style: dict[str, Any]
 ) -> Any:
     middle, low, high = ([rows[at][key] for at in places] for key in ("difference", "low", "high"))
-    # Not error bars: a percentile interval need not hold its estimate.
     ax.hlines(places, low, high, color=style["color"], linewidth=1.5)
     return ax.plot(middle, places, linestyle="none", markersize=6, **style)[0]
 
