@@ -1,4 +1,4 @@
-"""A quicker `copy.deepcopy` for the dicts and lists of a data set."""
+"""Copies of a data set's dicts and lists: a quicker `copy.deepcopy`, and what changed since."""
 
 from .untracked cimport untracked
 
@@ -43,3 +43,20 @@ cdef copy_list(list original, dict memo, int depth):
         if not is_atom(items[index]):
             items[index], is_flat = deep_copy(items[index], memo, depth + 1), False
     return untracked(items) if is_flat else items
+
+
+def edited_rows(list records, list copies):
+    """The rows of the dicts that no longer hold the very objects that their shallow copies do."""
+    cdef Py_ssize_t row
+    cdef dict copy
+    rows = []
+    for row in range(min(len(records), len(copies))):
+        record, copy = records[row], copies[row]
+        for key, value in copy.items():
+            if record.get(key, rows) is not value:
+                rows.append(row)
+                break
+        else:
+            if len(record) != len(copy):
+                rows.append(row)
+    return rows

@@ -19,6 +19,7 @@ from .table cimport (
 
 cdef enum:
     MAX_ID_DIGITS = 100
+    NAMES_IN_A_RECORD = 3
 
 
 cdef struct Name:  # an id that is not its own key
@@ -29,15 +30,15 @@ cdef struct Name:  # an id that is not its own key
 cdef inline int add_name(
     Buffer names, Buffer text, const uint8_t* name, Py_ssize_t length, bint is_integer, int64_t* key
 ) except -1 nogil:
-    """Keys are local to the block. Only a repeat of the last name is looked for."""
-    cdef Py_ssize_t count = names.size // sizeof(Name)
+    """Keys are local to the block. Only a repeat of the last few names is looked for."""
+    cdef Py_ssize_t index, count = names.size // sizeof(Name)
     cdef Name* last
-    if count:
-        last = <Name*>names.data + count - 1
+    for index in range(count - 1, max(count - NAMES_IN_A_RECORD, 0) - 1, -1):
+        last = <Name*>names.data + index
         if last.length == length and last.is_integer == is_integer and (
             length == 0 or memcmp(text.data + last.start, name, length) == 0
         ):
-            key[0] = first_name() + count - 1
+            key[0] = first_name() + index
             return 1
     (<Name*>append(names, sizeof(Name)))[0] = Name(text.size, length, is_integer)
     append_copy(text, name, length)
@@ -73,7 +74,7 @@ cdef inline int read_other_id(
     if length == 0 or length != token_length(cursor):
         if not take_number(cursor, &number) or fabs(number) >= 9007199254740992.0:
             return 0
-        key[0] = <int64_t>number
+        key[0], cursor.is_verbatim = <int64_t>number, False
         return key[0] == number
     if start[0] == c"0" and length > 1 or length > MAX_ID_DIGITS:
         return 0
@@ -209,7 +210,7 @@ cdef inline int read_listing(
     if take(cursor, c"]"):
         return 1
     while read_id(cursor, names, text, &category):
-        add_listing(table, category, field)
+        add_listing(table, category, flag_of(field))
         if not take(cursor, c","):
             return take(cursor, c"]")
     return 0
@@ -227,7 +228,7 @@ cdef inline int read_field(
         return read_box(cursor, record)
     if field == SCORE or field == AREA:
         return take_number(cursor, &record.value)
-    if field == ID:
+    if field == ID or field == FILE_NAME and table.kind == DETECTIONS:
         return read_id(cursor, names, text, &record.id)
     if field == SEGMENTATION:
         return read_mask(cursor, table, record)

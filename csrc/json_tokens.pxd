@@ -24,6 +24,7 @@ cdef extern from "simdjson_binding.h" nogil:
 
     bint parse_any_number(const uint8_t* text, double* number)
     bint round_decimal(uint64_t digits, int64_t power, double* number)
+    char* write_number(char* output, double number)
     bint likely "simdjson_likely" (bint condition)
     bint unlikely "simdjson_unlikely" (bint condition)
 
@@ -47,6 +48,7 @@ cdef struct Cursor:
     const uint32_t* token
     Tokenizer* tokenizer
     uint8_t* scratch  # as long as the text
+    bint is_verbatim  # until something is read that the columns cannot give back, such as an int
 
 
 cdef inline const uint8_t* here(Cursor* cursor) noexcept nogil:
@@ -107,7 +109,7 @@ cdef inline Py_ssize_t token_length(Cursor* cursor) noexcept nogil:
 
 
 cdef inline bint parse_decimal(
-    const uint8_t* text, Py_ssize_t length, double* number
+    const uint8_t* text, Py_ssize_t length, double* number, bint* has_point
 ) noexcept nogil:
     """A number as models and labelling tools write them: no sign or exponent, up to 24 digits.
 
@@ -121,7 +123,7 @@ cdef inline bint parse_decimal(
     if text[whole] == c"." and count > whole:
         head ^= (head ^ digits_at(text + 1)) & ~first_bytes(whole)
     elif length == whole:
-        count = length
+        count, has_point[0] = length, False
     else:
         return False
     if count <= 8:
@@ -155,7 +157,8 @@ cdef inline bint parse_decimal(
 
 cdef inline bint take_decimal(Cursor* cursor, double* number) noexcept nogil:
     """Stays put unless the number is one for `parse_decimal`, with no white space after it."""
-    if likely(parse_decimal(here(cursor), cursor.token[1] - cursor.token[0], number)):
+    cdef Py_ssize_t length = cursor.token[1] - cursor.token[0]
+    if likely(parse_decimal(here(cursor), length, number, &cursor.is_verbatim)):
         cursor.token += 1
         return True
     return False
@@ -164,6 +167,7 @@ cdef inline bint take_decimal(Cursor* cursor, double* number) noexcept nogil:
 cdef inline bint take_other_number(Cursor* cursor, double* number) noexcept nogil:
     if not parse_any_number(here(cursor), number):
         return False
+    cursor.is_verbatim &= holds(cursor, c".") or holds(cursor, c"e")
     cursor.token += 1
     return True
 
@@ -173,8 +177,12 @@ cdef inline bint take_number(Cursor* cursor, double* number) noexcept nogil:
     return take_decimal(cursor, number) or take_other_number(cursor, number)
 
 
+cdef inline bint holds(Cursor* cursor, uint8_t symbol) noexcept nogil:
+    return memchr(here(cursor), symbol, cursor.token[1] - cursor.token[0]) != NULL
+
+
 cdef inline bint has_escape(Cursor* cursor) noexcept nogil:
-    return memchr(here(cursor), c"\\", cursor.token[1] - cursor.token[0]) != NULL
+    return holds(cursor, c"\\")
 
 
 cdef inline Py_ssize_t take_string(Cursor* cursor) noexcept nogil:

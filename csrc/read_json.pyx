@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.string cimport string
@@ -12,10 +13,11 @@ from .buffer cimport Buffer, append_copy
 from .json_records cimport Name, read_field
 from .json_tokens cimport (
     PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, skip_value, take, take_string,
-    take_word,
+    take_word, write_number,
 )
 from .table cimport (
-    FILE_NAME, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Record, Table, finish_record, start_record,
+    BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Record, Table, finish_record,
+    lacking, start_record,
 )
 
 import numpy as np
@@ -154,6 +156,7 @@ cdef class Window:
             self.tokenizer.tokens(),
             &self.tokenizer,
             <uint8_t*>self.scratch.data,
+            True,
         )
         return self.tokenizer.tokenize(cursor.text, self.length)
 
@@ -168,6 +171,7 @@ cdef class Block:
     cdef readonly int lists  # those that open in this block
     cdef readonly int status
     cdef readonly bint wrapped
+    cdef readonly bint is_verbatim  # the records hold only ids, a score and a box, all in floats
     cdef Buffer names, name_text
     cdef const uint32_t* last_token
     cdef unordered_map[string, int64_t] annotation_keys, image_keys  # of the names seen so far
@@ -176,7 +180,7 @@ cdef class Block:
         """`wrapped`: the document is an object of lists, and not one list of annotations."""
         self.annotations = Table(kind, with_masks, with_points)
         self.images = Table(IMAGES)
-        self.wrapped = wrapped
+        self.wrapped, self.is_verbatim = wrapped, not wrapped
         self.categories, self.names, self.name_text = Buffer(), Buffer(), Buffer()
 
     def parse(self, Window window, int start):
@@ -196,7 +200,7 @@ cdef class Block:
                 if start == GUESS:
                     self.start = guess_list(cursor) if self.wrapped else IN_ANNOTATIONS
                 if self.read_document(&cursor) and cursor.token == self.last_token:
-                    self.status = WHOLE
+                    self.status, self.is_verbatim = WHOLE, cursor.is_verbatim
                 else:
                     self.status = CUT_SHORT if cursor.token == self.last_token else DECLINED
 
@@ -239,7 +243,7 @@ cdef class Block:
     cdef int read_items(self, Cursor* cursor) except -1 nogil:
         cdef Cursor local = cursor[0]
         cdef int is_read = self.read_items_at(&local)
-        cursor.token = local.token
+        cursor.token, cursor.is_verbatim = local.token, local.is_verbatim
         return is_read
 
     cdef inline int read_items_at(self, Cursor* cursor) except -1 nogil:
@@ -276,9 +280,11 @@ cdef class Block:
             if field < 0 or seen >> field & 1:
                 return 0
             if not table.fields >> field & 1:
+                cursor.is_verbatim = False
                 if not skip_value(cursor):
                     return 0
             elif here(cursor)[0] == c"n":
+                cursor.is_verbatim = False
                 if not take_word(cursor, b"null", 4):
                     return 0
             elif read_field(cursor, table, <Field>field, &record, self.names, self.name_text):
@@ -287,8 +293,9 @@ cdef class Block:
                 return 0
             if not take(cursor, c","):
                 break
-        if seen & table.required != table.required or not take(cursor, c"}"):
+        if lacking(table, &record, seen) or not take(cursor, c"}"):
             return 0
+        cursor.is_verbatim &= (seen == table.required | 1 << BBOX) & (record.flags == HAS_BOX)
         return finish_record(table, &record) == 0
 
     def extend(self, Block other, double growth):
@@ -301,6 +308,7 @@ cdef class Block:
         append_copy(self.categories, other.categories.data, other.categories.size)
         self.lists |= other.lists
         self.end = other.end
+        self.is_verbatim &= other.is_verbatim
 
     cdef keys_in(self, Table table, unordered_map[string, int64_t]* known):
         """The table's key for each of this block's names."""
@@ -325,7 +333,7 @@ cdef class Block:
         return keys
 
 
-def find_cut(bytes window):
+def find_cut(bytearray window):
     """The offset of a likely record's start: the least nested "{" after "}," or else -1."""
     cdef const uint8_t* text = window
     # The end of a key is the one place that is almost surely outside a string.
@@ -350,3 +358,14 @@ def find_cut(bytes window):
             before_last, last = last, symbol
         at += 1
     return cut
+
+
+def spell_numbers(const double[:] numbers):
+    """As JSON, with null for what is not finite. It takes a fifth of the time of `repr`."""
+    cdef char text[32]
+    cdef Py_ssize_t index
+    return [
+        PyUnicode_DecodeUTF8(text, write_number(text, numbers[index]) - text, NULL)
+        if isfinite(numbers[index]) else "null"
+        for index in range(numbers.shape[0])
+    ]

@@ -7,7 +7,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyObject
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.math cimport fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .bits cimport prefetch
@@ -17,7 +17,7 @@ from .table cimport (
     AREA, BBOX, BROKEN, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME,
     HAS_BOX, HAS_MASK, HEIGHT, ID, IMAGE_ID, IMAGES, KEYPOINTS, NEG_CATEGORY_IDS,
     NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, SCORE, SEGMENTATION, UNUSED, WIDTH, Field,
-    Record, Table, add_listing, add_point, finish_record, flag_of, is_mask_size,
+    Record, Table, add_listing, add_point, finish_record, flag_of, is_mask_size, lacking,
     plain_limit, start_record, to_side,
 )
 
@@ -37,6 +37,8 @@ cdef tuple BOOLEANS = (bool, np.bool_)
 cdef tuple NO_IDS = (*BOOLEANS, list, tuple, dict, bytes)
 FLAG_WORDS = {"true": 1, "false": 0, "": 0}
 MISSING = "is missing"
+NOT_FINITE = "must be finite, with no NaN or infinity"
+NOT_A_BOX = "must be four numbers"
 
 
 class BadValue(Exception):
@@ -50,7 +52,7 @@ cdef inline double to_number(value) except? -1:
     else:
         number = convert_number(value)
     if not isfinite(number):
-        raise BadValue("must be finite, with no NaN or infinity")
+        raise BadValue(NOT_FINITE)
     return number
 
 
@@ -141,7 +143,7 @@ cdef int read_box(value, Record* record) except -1:
     if not numbers:
         return 0
     if len(numbers) != 4:
-        raise BadValue("must be four numbers")
+        raise BadValue(NOT_A_BOX)
     for index in range(4):
         record.box[index] = to_number(item_at(numbers, index))
     record.flags |= HAS_BOX
@@ -267,12 +269,14 @@ cdef int read_field(Table table, Field field, value, Record* record) except -1:
         record.flags |= COUNTS_POINTS if to_number(value) != 0 else COUNTS_NO_POINTS
     elif field == HEIGHT or field == WIDTH:
         record.size[field == WIDTH] = to_side(to_number(value))
+    elif field == FILE_NAME and table.kind == DETECTIONS:
+        record.id = table.key_of_name(str(value))
     elif field == FILE_NAME:
         name = str(value).encode("utf-8", "backslashreplace")
         append_copy(table.payload, <const char*>name, len(name))
     elif field == NEG_CATEGORY_IDS or field == NOT_EXHAUSTIVE_CATEGORY_IDS:
         for category in to_list(value):
-            add_listing(table, to_key(table, category), field)
+            add_listing(table, to_key(table, category), flag_of(field))
         record.flags |= flag_of(field)
     elif to_flag(value):
         record.flags |= flag_of(field)
@@ -318,7 +322,7 @@ cdef class RecordReader:
         cdef Py_ssize_t cursor = 0
         cdef PyObject* key
         cdef PyObject* value
-        cdef unsigned int seen = 0
+        cdef unsigned int seen = 0, absent
         cdef Field field
         while PyDict_Next(item, &cursor, &key, &value):
             held = <object>value
@@ -329,12 +333,15 @@ cdef class RecordReader:
             try:
                 read_field(self.table, field, held, record)
             except BadValue as problem:
-                self.discard(field, record)
+                if self.table.kind == DETECTIONS and str(problem) == NOT_FINITE:
+                    self.keep_as_infinite(field, held, record)
+                else:
+                    self.discard(field, record)
                 self.note(self.last_keys[cursor % REMEMBERED_KEYS], str(problem), held)
-        if seen & self.table.required != self.table.required:
+        if absent := lacking(self.table, record, seen):
             record.flags |= BROKEN
             for name in REQUIRED[self.table.kind]:
-                if not seen >> FIELDS[name] & 1:
+                if absent >> FIELDS[name] & 1:
                     self.note(name, MISSING, item)
         return 0
 
@@ -347,6 +354,20 @@ cdef class RecordReader:
             self.table.payload.size = record.payload_start
         elif field == KEYPOINTS:
             self.table.points.size = record.points_start
+
+    cdef keep_as_infinite(self, Field field, value, Record* record):
+        """Training code scores such a detection, as a false positive."""
+        if field == SCORE:
+            record.value = INFINITY
+        elif field == BBOX:
+            record.box[0] = record.box[1] = record.box[2] = record.box[3] = INFINITY
+            record.flags |= HAS_BOX
+        elif field == KEYPOINTS:
+            self.discard(field, record)
+            for _ in range(len(flatten(to_list(value), 3, "")) // 3):
+                add_point(self.table, INFINITY, INFINITY, True)
+        else:
+            self.discard(field, record)
 
 
 def read_records(Table table, list records):

@@ -41,3 +41,8 @@ static simdjson_never_inline bool parse_any_number(const uint8_t *text, double *
 simdjson_really_inline bool round_decimal(uint64_t digits, int64_t power, double *number) noexcept {
     return simdjson::builtin::numberparsing::compute_float_64(power, digits, false, *number);
 }
+
+// A finite number in digits that read back exactly. Needs room for 24, and returns their end.
+inline char *write_number(char *output, double number) noexcept {
+    return simdjson::internal::to_chars(output, nullptr, number);
+}

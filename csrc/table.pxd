@@ -65,7 +65,7 @@ cdef inline bint is_name(int64_t key) noexcept nogil:
 
 
 cdef struct Record:
-    int64_t id, image, category
+    int64_t id, image, category  # a detection's file name stands in `id`
     double box[4]
     double value  # a detection's score or a truth's area
     int32_t size[2]  # height and width, of an image or a mask
@@ -74,8 +74,8 @@ cdef struct Record:
     uint8_t mask_kind
 
 
-cdef struct Listing:  # one class in one of an image's LVIS lists
-    int64_t category
+cdef struct Listing:  # an id that only some rows have: a class in an LVIS list, or a file name
+    int64_t key
     int32_t row
     int32_t flag
 
@@ -107,10 +107,11 @@ cdef inline void start_record(Table table, Record* record) noexcept nogil:
 cdef inline int finish_record(Table table, const Record* record) except -1 nogil:
     cdef double* box
     cdef int32_t* size
-    table.rows += 1
     (<uint16_t*>append(table.flags, 2))[0] = record.flags
     if table.kind != DETECTIONS:
         (<int64_t*>append(table.ids, 8))[0] = record.id
+    elif record.id != no_key():
+        add_listing(table, record.id, 0)
     if table.kind != IMAGES:
         (<int64_t*>append(table.images, 8))[0] = record.image
         (<int64_t*>append(table.categories, 8))[0] = record.category
@@ -126,7 +127,16 @@ cdef inline int finish_record(Table table, const Record* record) except -1 nogil
         (<int64_t*>append(table.point_counts, 8))[0] = (
             (table.points.size - record.points_start) // 16
         )
+    table.rows += 1
     return 0
+
+
+cdef inline unsigned int lacking(Table table, Record* record, unsigned int seen) noexcept nogil:
+    """The required fields that were not seen. A file name can stand in for the image id."""
+    if seen & table.required != table.required and table.kind == DETECTIONS:
+        if record.id != no_key() and not seen >> IMAGE_ID & 1:
+            record.image, seen = record.id, seen | 1 << IMAGE_ID
+    return table.required & ~seen
 
 
 cdef inline int add_point(Table table, double x, double y, bint labelled) except -1 nogil:
@@ -146,10 +156,8 @@ cdef inline uint16_t flag_of(Field field) noexcept nogil:
     return LISTS_NEGATIVE if field == NEG_CATEGORY_IDS else LISTS_NOT_EXHAUSTIVE
 
 
-cdef inline int add_listing(Table table, int64_t category, Field field) except -1 nogil:
-    (<Listing*>append(table.listings, sizeof(Listing)))[0] = Listing(
-        category, <int32_t>table.rows, flag_of(field)
-    )
+cdef inline int add_listing(Table table, int64_t key, int32_t flag) except -1 nogil:
+    (<Listing*>append(table.listings, sizeof(Listing)))[0] = Listing(key, <int32_t>table.rows, flag)
     return 0
 
 

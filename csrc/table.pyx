@@ -14,7 +14,7 @@ NO_KEY = no_key()
 FIRST_NAME = first_name()
 PLAIN_LIMIT = plain_limit()
 SIDE_LIMIT = MAX_SIDE
-LISTING = np.dtype([("category", np.int64), ("row", np.int32), ("flag", np.int32)])
+LISTING = np.dtype([("key", np.int64), ("row", np.int32), ("flag", np.int32)])
 
 FIELDS = {
     "id": ID,
@@ -43,7 +43,7 @@ REQUIRED = {
 }
 OPTIONAL = {
     TRUTHS: ["id", "bbox", "segmentation", "area", "iscrowd", "ignore", "difficult"],
-    DETECTIONS: ["bbox", "segmentation"],
+    DETECTIONS: ["bbox", "segmentation", "file_name"],
     IMAGES: ["width", "height", "file_name", "neg_category_ids", "not_exhaustive_category_ids"],
 }
 

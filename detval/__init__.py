@@ -10,7 +10,7 @@ from detval.result import Result
 from detval.version import __version__
 
 if TYPE_CHECKING:
-    from detval import compat, mask, metrics, plot, training
+    from detval import compat, mask, metrics, plot, report, training
     from detval.comparison import compare
     from detval.training.evaluator import Evaluator
 
@@ -30,10 +30,11 @@ __all__ = [
     "mask",
     "metrics",
     "plot",
+    "report",
     "training",
 ]
 
-_SUBMODULES = ("compat", "mask", "metrics", "plot", "training")
+_SUBMODULES = ("compat", "mask", "metrics", "plot", "report", "training")
 _LAZY_NAMES = {"Evaluator": "training.evaluator", "compare": "comparison"}
 
 

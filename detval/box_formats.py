@@ -7,6 +7,7 @@ from detval._kernels.buffer import allocate
 from detval.errors import InputError, show
 
 NORMALISED = "-normalised"
+MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
 _LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx")
 BOX_FORMATS = (*_LAYOUTS, *(layout + NORMALISED for layout in _LAYOUTS))
 
@@ -43,3 +44,12 @@ def to_xywh(
 
     parallel.over_rows(convert, len(boxes), threads)
     return converted
+
+
+def from_xywh(boxes: np.ndarray, layout: str) -> np.ndarray:
+    corner, extent = boxes[:, :2], boxes[:, 2:]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if layout in ("xywh", "cxcywh"):
+            return np.hstack([corner + extent / 2 if layout == "cxcywh" else corner, extent])
+        corners = np.hstack([corner, corner + extent])
+    return corners.take([1, 0, 3, 2], axis=1) if layout == "yxyx" else corners

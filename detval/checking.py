@@ -6,6 +6,7 @@ from typing import Any
 from detval.data import Detections, GroundTruth
 from detval.errors import Finding, Findings, InputError
 from detval.evaluation import read_and_score, resolve_threads
+from detval.inputs.diverged import defuse
 from detval.inputs.health import note_health
 from detval.inputs.joining import join
 from detval.inputs.loading import read_detections, read_ground_truth, refuse_faults
@@ -29,7 +30,7 @@ def check(gt: Any, detections: Any, settings: Settings, threads: int | None) -> 
     if detections is not None:
         found = attempt(read_detections, detections, None, threads)
     if truth is None and found is not None:
-        refuse_faults(found, ["bbox"], findings)
+        refuse_faults(defuse(found, False, findings), ["bbox"], findings)
     elif truth is not None:
         scored = found is not None and attempt(read_and_score, truth, found, settings, threads)
         # Alone, the ground truth may lack what the detections supplied, such as image sizes.

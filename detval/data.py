@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from detval._kernels.read_objects import NOT_FINITE
 from detval.errors import counted, show
 from detval.ids import Ids
 
@@ -36,7 +37,13 @@ class Fault:
     """A field that could not be read. It stops only the evaluations that need the field."""
 
     field: str
+    problem: str  # what the field must be
     message: str
+
+    @property
+    def is_diverged(self) -> bool:
+        """In a detection, the value is kept as infinity."""
+        return self.problem == NOT_FINITE and self.field in ("score", "bbox", "keypoints")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +136,10 @@ class GroundTruth(Annotations):
     categories: Categories
     # LVIS's lists: int32 [L, 3] of image, class and LISTS_NEGATIVE or LISTS_NOT_EXHAUSTIVE.
     listings: np.ndarray | None = None
+    given_boxes: np.ndarray | None = None  # for messages, if `boxes` were converted
+
+    def quote_box(self, row: int) -> list[float]:
+        return (self.boxes if self.given_boxes is None else self.given_boxes)[row].tolist()
 
     def __repr__(self) -> str:
         sizes = {
@@ -147,6 +158,7 @@ class Detections(Annotations):
     # Results that come as a whole COCO dictionary may number these in their own way.
     images: Images | None = None
     categories: Categories | None = None
+    file_names: Ids | None = None  # if any record names its image's file
 
     def __repr__(self) -> str:
         return f"<Detections: {counted(len(self), 'detection')}>"

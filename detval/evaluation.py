@@ -9,6 +9,7 @@ from detval import parallel
 from detval.data import Detections, GroundTruth
 from detval.errors import Findings, emit_warnings
 from detval.inputs.diagnoses import looks_healthy
+from detval.inputs.diverged import defuse
 from detval.inputs.joining import join
 from detval.inputs.loading import read_detections, read_ground_truth, refuse_faults
 from detval.inputs.review import review
@@ -35,7 +36,7 @@ def load_detections(source: Any, *, threads: int | None = None) -> Detections:
     findings = Findings()
     found = read_detections(source, None, resolve_threads(threads), findings)
     refuse_faults(found, ["bbox"], findings)
-    return found
+    return defuse(found, False, findings)
 
 
 def evaluate(

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from detval._kernels.buffer import allocate
 from detval._kernels.lookup import KeyTable
 from detval._kernels.read_objects import to_id
 from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
+from detval.caching import cached_property
 from detval.errors import InputError
 
 Id = int | str

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from detval import parallel
 from detval._kernels.buffer import allocate
 from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
 from detval._kernels.order import group_rows, sort_claims
+from detval.caching import cached_property
 from detval.ranking import Cells, Ranking, find_cells, rank
 from detval.scene import Scene
 from detval.settings import Settings

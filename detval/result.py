@@ -1,12 +1,12 @@
 """What an evaluation returns."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from detval.analysis.methods import Analyses
+from detval.caching import cached_property
 from detval.curves import full_arrays
 from detval.errors import counted, printable
 from detval.matching import Matches

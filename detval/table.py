@@ -1,14 +1,20 @@
 """Named columns that print well and that pandas and polars accept."""
 
 import html
+import json
 import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from detval._kernels.read_json import spell_numbers
 from detval.errors import printable
 
 _NOTEBOOK_ROWS = 200
+_ROWS_A_PIECE = 4096
+
+Speller = Callable[[Any], Iterable[Any]]  # from a stretch of a column to its cells
 
 
 def plain(value: Any) -> Any:
@@ -38,6 +44,43 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
+def _text_layout(name: str, column: Any) -> tuple[str, Speller]:
+    """A column's title and cells, all padded to one width. Text goes left and numbers right."""
+    is_numeric = isinstance(column, np.ndarray) and column.dtype.kind in "fiu"
+    if is_numeric:
+        finite = np.isfinite(column)
+        ends = [column.min(initial=0, where=finite), column.max(initial=0, where=finite)]
+        values = [v.item() for v in (*ends * bool(finite.any()), *np.unique(column[~finite]))]
+    else:
+        values = list(set(_as_list(column)))
+    texts = [printable(name), *map(format_value, values)]
+    width, is_text = max(map(_width, texts)), any(isinstance(value, str) for value in values)
+    gaps = [" " * (width - _width(text)) for text in texts]
+    title, *cells = (t + g if is_text else g + t for t, g in zip(texts, gaps, strict=True))
+    if not is_numeric:
+        padded = dict(zip(values, cells, strict=True))
+        return title, lambda part: map(padded.get, _as_list(part))
+    form, undefined = f"%{width}{'.3f' if column.dtype.kind == 'f' else 'd'}", "n/a".rjust(width)
+    return title, lambda part: [form % v if v == v else undefined for v in part.tolist()]
+
+
+def _as_list(column: Any) -> Any:
+    return column.tolist() if isinstance(column, np.ndarray) else column
+
+
+def _json_cells(part: Any) -> Iterable[Any]:
+    if isinstance(part, np.ndarray) and part.dtype.kind in "fiu":
+        return spell_numbers(part.astype(np.float64)) if part.dtype.kind == "f" else part.tolist()
+    values = _as_list(part)
+    return map({value: json.dumps(plain(value)) for value in set(values)}.get, values)
+
+
+def _spelled(columns: list[Any], spellers: list[Speller]) -> Iterator[Iterator[tuple[Any, ...]]]:
+    for start in range(0, len(columns[0]) if columns else 0, _ROWS_A_PIECE):
+        parts = (column[start : start + _ROWS_A_PIECE] for column in columns)
+        yield zip(*(spell(part) for spell, part in zip(spellers, parts, strict=True)), strict=True)
+
+
 class Table(dict[str, Any]):
     """A dict of equally long columns: NumPy arrays, or lists for ids and text."""
 
@@ -54,21 +97,27 @@ class Table(dict[str, Any]):
 
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         """One dict of plain Python values for each row."""
-        columns = [column[:limit] for column in self.values()]
-        columns = [c.tolist() if isinstance(c, np.ndarray) else c for c in columns]
+        columns = [_as_list(column[:limit]) for column in self.values()]
         return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def to_text(self, limit: int | None = None) -> str:
-        rows = self.rows(limit)
-        columns = []
-        for name in self:
-            cells = [printable(name), *(format_value(row[name]) for row in rows)]
-            width = max(map(_width, cells))
-            is_text = any(isinstance(row[name], str) for row in rows)
-            gaps = [" " * (width - _width(cell)) for cell in cells]
-            columns.append([c + g if is_text else g + c for c, g in zip(cells, gaps, strict=True)])
-        lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-        return "\n".join(lines + self._rest(len(rows)))
+        return "\n".join(self.text_pieces(limit))
+
+    def text_pieces(self, limit: int | None = None) -> Iterator[str]:
+        """Some lines at a time, so that a long table is never in memory as text."""
+        columns = [column[:limit] for column in self.values()]
+        layouts = [_text_layout(name, column) for name, column in zip(self, columns, strict=True)]
+        yield "  ".join(title for title, _ in layouts).rstrip()
+        for rows in _spelled(columns, [spell for _, spell in layouts]):
+            yield "\n".join(map(str.rstrip, map("  ".join, rows)))
+        yield from self._rest(len(columns[0]) if columns else 0)
+
+    def json_pieces(self, indent: str) -> Iterator[str]:
+        """The rows as JSON objects, one a line and some at a time, with commas only within."""
+        keys = (json.dumps(name).replace("%", "%%") for name in self)
+        template = indent + "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
+        for rows in _spelled(list(self.values()), [_json_cells] * len(self)):
+            yield ",\n".join(map(template.__mod__, rows))
 
     def _rest(self, shown: int) -> list[str]:
         return [f"... {self.row_count - shown:,} more rows"] if shown < self.row_count else []

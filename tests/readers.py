@@ -18,7 +18,7 @@ def comparable(columns):
     names = tuple(columns["names"])
     plain = {key: Ids(columns[key], names).tolist() for key in ("ids", "images", "categories")}
     listings = columns["listings"]
-    plain["listed"] = Ids(listings["category"], names).tolist()
+    plain["listed"] = Ids(listings["key"], names).tolist()
     arrays = {key: columns[key] for key in ("flags", "boxes", "values", "point_spans")}
     points = columns["points"]
     arrays["points"] = np.where(np.isnan(points[:, :1]), np.nan, points)  # y is unused without x
@@ -37,7 +37,7 @@ def _lists(annotations, images, categories):
 
 def by_blocks(text, side, block_bytes, threads=1, geometry=True):
     """None if the block reader declines."""
-    source = Source("text", len(text), text)
+    source = Source("text", text)
     block = read_blocks(source, KINDS[side], geometry, geometry, threads, block_bytes)
     if block is None:
         return None

@@ -40,6 +40,7 @@ def files(write):
         ("at --score 0.1,0.2,0.3,0.4,0.5,inf", lambda r: r.at([0.1, 0.2, 0.3, 0.4, 0.5, None])),
         ("calibration --bins 4 --score 0.3", lambda r: r.calibration(bins=4, score=0.3)),
         ("images --score 0.5", lambda r: r.per_image(0.5)),
+        ("images --score all", lambda r: r.per_image()),
         ("matches", lambda r: r.matches()),
         ("matches --objects --iou 0.9", lambda r: r.objects(iou=0.9)),
         ("intervals --resamples 9 --seed 4", lambda r: r.intervals(9, 4)),
@@ -109,3 +110,16 @@ def test_compare_says_which_warnings_are_the_baselines(files, write, capsys):
         assert main(["compare", files[0], *pair, "--resamples", "0", "--json"]) == 0
         [warning] = (w for w in json.loads(capsys.readouterr().out)["warnings"] if "empty" in w)
         assert warning.startswith("in the baseline: ") == is_baselines
+
+
+@pytest.mark.parametrize("command", ["confusion", "images"])
+def test_the_default_cut_is_the_best_f1s(files, capsys, command):
+    def output(*flags):
+        assert main([command, *files[:2], *flags]) == 0
+        return capsys.readouterr().out
+
+    best = repr(case("boxes").evaluate().thresholds(per_class=False).score)
+    chosen = json.loads(output("--json"))
+    assert chosen["rows"] == json.loads(output("--json", "--score", best))["rows"]
+    assert output().startswith(f"score {chosen['score']}, which has the best F1")
+    assert output().endswith(output("--score", best)) and chosen["score"] > 0.1

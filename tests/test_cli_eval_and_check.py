@@ -318,3 +318,31 @@ def test_check_notes_unused_classes_and_repeated_names(run, scene):
     gt["images"].append(gt["images"][0] | {"id": 99})
     kinds = ["repeated category name", "repeated file name", "unused category"]
     assert findings(run, [gt]) == [("note", kind) for kind in kinds]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("dt.json >&-", 2),
+        ("dt.json >/dev/full", 2),
+        ("dt.json --json >/dev/full 2>/dev/full", 2),
+        ("- <&-", 2),
+        ("absent.json 2>/dev/full", 2),
+        ("empty.json 2>&-", 0),
+        ("empty.json 2>/dev/full", 0),
+        ("empty.json --fail-under mAP=0.5 2>/dev/full", 1),
+    ],
+)
+def test_only_a_gate_exits_with_1(scene, write, tmp_path, words, status):
+    write("gt.json", scene[0]), write("dt.json", scene[1]), write("empty.json", [])
+    command = f"{shlex.quote(sys.executable)} -m detval eval gt.json {words}"
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == status
+    assert "Traceback" not in done.stderr and "warning" not in done.stdout
+
+
+def test_a_fault_of_its_own_is_no_failed_gate(run, scene, monkeypatch):
+    monkeypatch.setattr(detval.Result, "to_dict", None)
+    status, _, error = run("eval", scene)
+    assert status == 2 and "Traceback" in error

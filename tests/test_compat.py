@@ -18,7 +18,6 @@ import detval
 from detval import InputError, InputWarning, compat
 from detval.compat import COCO, COCOeval
 from detval.compat.catalogue import DICTS
-from detval.compat.plain_results import PlainResults
 
 pytestmark = pytest.mark.filterwarnings("error::detval.InputWarning")
 
@@ -100,7 +99,16 @@ def test_ordinary_use_builds_nothing_and_outlives_the_files(write, capsys):
 
 @pytest.mark.parametrize(
     ("change", "is_plain"),
-    [({}, True), ({"note": 1}, False), ({"bbox": [1, 2, 30, 40]}, False), ({"score": 1e-5}, False)],
+    [
+        ({}, True),
+        ({"note": 1}, False),
+        ({"bbox": [1, 2, 30, 40]}, False),
+        ({"score": 1e-5}, True),
+        ({"score": -1}, False),
+        ({"image_id": 10.0}, False),
+        ({"segmentation": [[0.5] * 6]}, False),
+        ({"area": None}, False),
+    ],
 )
 def test_result_files_come_back_as_they_were_written(write, change, is_plain):
     truth, found = detector_scene(images=200)  # enough for several blocks
@@ -109,7 +117,7 @@ def test_result_files_come_back_as_they_were_written(write, change, is_plain):
     path = write("dt.json", found)
     results = indexed(compat, truth).loadRes(path)
     path.unlink()
-    assert isinstance(results._stored.given, PlainResults) == is_plain
+    assert isinstance(results._stored.given, tuple) == is_plain
     records = pickle.loads(pickle.dumps(results)).dataset["annotations"]
     expected = quietly(lambda: indexed(ORIGINAL, truth).loadRes(found).dataset["annotations"])
     assert list(map(repr, records)) == list(map(repr, expected))
@@ -311,8 +319,8 @@ def test_bad_files_are_reported_at_once(write, tmp_path):
     coco = COCO(write("gt.json", truth))
     with pytest.raises(AssertionError, match="image_id 7"):
         coco.loadRes([found[0] | {"image_id": 7}])
-    with refusal("bbox", "finite"):
-        coco.loadRes(write("dt.json", [found[0] | {"bbox": [np.nan] * 4}]))
+    with refusal("bbox", "numeric"):
+        coco.loadRes(write("dt.json", [found[0] | {"bbox": ["wide"] * 4}]))
     with refusal("caption"):
         coco.loadRes([{"image_id": 10, "caption": "a cat"}])
     truth["images"][1]["id"] = 10
@@ -473,3 +481,54 @@ def test_copies_share_what_they_do_in_pycocotools(write, duplicate, is_built):
 
     truth, found = detector_scene()
     on_both(client, str(write("gt.json", truth)), found)
+
+
+def halve_boxes(records):
+    for record in records[::2]:
+        if "bbox" in record:
+            record["bbox"][2] *= 0.8
+
+
+def reverse_shapes(records):
+    for key in {"segmentation", "keypoints"} & records[0].keys():
+        records[0][key], records[1][key] = records[1][key], records[0][key]
+
+
+_EDITS = {
+    "scores": lambda records: [r.update(score=1 - r["score"]) for r in records],
+    "classes": lambda records: [r.update(category_id=1) for r in records[::3]],
+    "boxes in place": halve_boxes,
+    "areas": lambda records: [r.update(area=5000) for r in records],
+    "shapes": reverse_shapes,
+}
+
+
+@pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
+@pytest.mark.parametrize("first", ["nothing", "anns", "evaluate", "deepcopy"])
+@pytest.mark.parametrize("edit", _EDITS)
+def test_edits_to_the_list_after_loading_count_as_in_pycocotools(edit, first, iou_type):
+    def client(api, truth, found):
+        coco = indexed(api, truth)
+        results = coco.loadRes(found)
+        if first == "anns":
+            results.anns[5]["category_id"] = 2
+        elif first == "evaluate":
+            score(api.COCOeval(coco, results, iou_type))
+        elif first == "deepcopy":
+            results = copy.deepcopy(results)
+        if edit != "boxes in place" or iou_type == "bbox":
+            _EDITS[edit](found)
+        return score(api.COCOeval(coco, results, iou_type))
+
+    on_both(client, *detector_scene(0, iou_type))
+
+
+def test_results_join_by_their_file_names():
+    truth, found = detector_scene()
+    named = [r | {"file_name": f"photo_{r['image_id']}.jpg", "image_id": 10} for r in found]
+    coco = indexed(compat, truth)
+    with pytest.warns(InputWarning, match="file_name and an image_id of different images"):
+        results = coco.loadRes(named)
+    for _ in ("on columns", "on dicts"):
+        assert_same(score(COCOeval(coco, results, "bbox"))["stats"], native(truth, found))
+        assert results.anns[len(found) - 1]["image_id"] == found[-2]["image_id"]

@@ -262,10 +262,25 @@ def test_a_label_map_drops_labels_that_it_maps_to_none(score):
         assert not result.warnings
 
 
-def test_contiguous_labels_that_do_not_show_their_start(score):
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("unused", [[], [0], [0, 4], [4], [99]], ids=str)
+@pytest.mark.parametrize("never_predicted", [None, 2, 9])
+def test_contiguous_labels_show_their_numbering(score, first, unused, never_predicted):
+    ids = [2, 3, 5, 9]
+    gt, found = scenes.detector_scene(category_ids=ids)
+    gt["categories"] += [{"id": id_} for id_ in unused]
+    found = [record for record in found if record["category_id"] != never_predicted]
+    expected, listed = score(gt, found), sorted(ids + unused)
+    for known in (ids, listed, [id_ for id_ in listed if id_]):
+        renumbered = [r | {"category_id": known.index(r["category_id"]) + first} for r in found]
+        assert_same_result(score(gt, renumbered, label_map="contiguous"), expected)
+
+
+def test_contiguous_labels_that_fit_two_numberings_are_refused(score):
     gt, found = scenes.detector_scene()
-    found = [record | {"category_id": 1} for record in found if record["category_id"] == 2]
-    assert_warns_once(score(gt, found, label_map="contiguous"), "contiguous-from-1")
+    found = [record | {"category_id": 1} for record in found if record["category_id"] < 3]
+    with refusal("more than one way", "contiguous-from-1"):
+        score(gt, found, label_map="contiguous")
 
 
 def around_objects(move):

@@ -1,11 +1,12 @@
 """What an Evaluator refuses, and what it warns of."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 from batching import changed, computed, corners, fed, per_image
-from oracles import assert_mentions, assert_warns_once, refusal
+from oracles import assert_mentions, assert_same_result, assert_warns_once, refusal
 from scenes import detector_scene
 
 import detval
@@ -32,11 +33,11 @@ def assert_refused(evaluator, predictions, targets, *words):
     ("prediction", "target", "words"),
     [
         (
-            {"boxes": np.array([[1, 1, 1, 1], [1, 1, np.nan, 1]])},
             {},
+            {"boxes": np.array([[1, 1, 1, 1], [1, 1, np.nan, 1]])},
             ["[1]['boxes']", "nan in row 1"],
         ),
-        ({"scores": np.float32([np.inf, 1])}, {}, ["predictions[1]['scores']", "inf"]),
+        ({}, {"area": np.float32([np.inf, 1])}, ["targets[1]['area']", "inf"]),
         ({"boxes": np.ones((2, 5))}, {}, ["[N, 4]", "[2, 5]"]),
         ({"boxes": np.ones((4, 2))}, {}, ["[N, 4]"]),
         ({"boxes": np.ones((3, 4))}, {}, ["[3, 4]", "2 labels"]),
@@ -72,11 +73,12 @@ def test_a_refused_batch_leaves_no_trace(prediction, target, words):
         ("segm", {"masks": MASKS[0]}, {}, ["[N, H, W]"]),
         ("segm", {"masks": MASKS[:, :3]}, {}, ["[3, 5]", "[4, 5]"]),
         ("segm", {"masks": MASKS * -3.0}, {}, ["not probabilities"]),
-        ("segm", {"masks": MASKS * np.nan}, {}, ["nan"]),
+        ("segm", {}, {"masks": MASKS * np.nan}, ["nan"]),
+        ("segm", {"masks": MASKS * np.arange(300, 305)}, {}, ["out of 255"]),
         ("segm", {}, {"masks": [{"size": [4, 5], "counts": [3, 50]}] * 2}, ["row 0"]),
         ("keypoints", {"keypoints": None}, {}, ["no 'keypoints'"]),
         ("keypoints", {"keypoints": POSES[:, :5]}, {}, ["[N, 17, 3]", "sigmas"]),
-        ("keypoints", {"keypoints": POSES * np.nan}, {}, ["nan"]),
+        ("keypoints", {}, {"keypoints": POSES * np.nan}, ["nan"]),
         ("keypoints", {}, {"masks": None}, ["targets[0]", "'area'"]),
     ],
 )
@@ -178,3 +180,58 @@ def test_coarse_boxes(offset, warns):
     targets = changed(TARGETS, boxes=lambda boxes: corners(boxes) + offset)
     result = computed(fed(predictions, targets, box_format="xyxy"))
     assert ["float16" in message for message in result.warnings] == [True] * warns
+
+
+def test_an_unknown_option_is_named():
+    with pytest.raises(TypeError, match=r"^Evaluator has no option 'max_det'"):
+        detval.Evaluator(box_format="xyxy", max_det=5)
+
+
+@pytest.mark.parametrize("box_format", ["xyxy", "cxcywh"])
+def test_warnings_quote_boxes_as_they_were_given(box_format):
+    write = {"xyxy": corners, "cxcywh": centres}[box_format]
+    sides = [changed(s, boxes=lambda b: write(b) / 512, area=None) for s in (PREDICTIONS, TARGETS)]
+    given = {str(box) for side in sides for image in side for box in image["boxes"].tolist()}
+    warnings = computed(fed(*sides, box_format=box_format)).warnings
+    quoted = re.findall(r"\[[-\d., e]+\]", " ".join(warnings))
+    assert quoted and set(quoted) <= given
+
+
+@pytest.mark.parametrize("filler", [0, -1, np.nan])
+@pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
+def test_padding_rows_are_dropped(iou_type, filler):
+    def padded(image):
+        def pad(key, rows):
+            value = -1 if key == "labels" else 0 if key == "masks" else filler
+            return np.concatenate([rows, np.full((3, *rows.shape[1:]), value)])
+
+        return {key: rows if key == "image_id" else pad(key, rows) for key, rows in image.items()}
+
+    predictions, targets = per_image(*detector_scene(0, iou_type))
+    if iou_type != "keypoints":  # whose predictions have no boxes to be empty
+        predictions = list(map(padded, predictions))
+    result = computed(fed(predictions, list(map(padded, targets)), iou_type=iou_type))
+    assert_same_result(result, detval.evaluate(*detector_scene(0, iou_type), iou_type=iou_type))
+    assert result.warnings == []
+
+
+def test_a_negative_label_on_a_real_box_is_a_class():
+    image = {"boxes": [[0, 0, 9, 9], [0, 0, 0, 0]], "labels": [-1, -1], "scores": [1, 0]}
+    assert computed(fed([image], [image])).per_class()["objects"].tolist() == [1]
+
+
+def test_masks_of_bytes_score_as_their_float_form():
+    predictions, targets = per_image(*detector_scene(0, "segm"))
+    rng = np.random.default_rng(0)
+
+    def soft(masks):
+        return (masks * 128 + rng.integers(0, 128, masks.shape)).astype(np.uint8)
+
+    expected = computed(fed(predictions, targets, iou_type="segm"))
+    for write in (
+        soft,
+        lambda m: m * np.uint8(255),
+        lambda m: m * np.arange(2, len(m) + 2)[:, None, None],
+    ):
+        sides = [changed(side, masks=write) for side in (predictions, targets)]
+        assert_same_result(computed(fed(*sides, iou_type="segm")), expected)

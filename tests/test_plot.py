@@ -230,3 +230,13 @@ def test_without_matplotlib_the_error_says_how_to_install_it():
 def test_thresholds_are_marked_on_the_curves_of_their_own_overlap(result):
     ax = plot.score_curves(result, result.thresholds(per_class=False, iou=0.75))
     assert "overlap 0.75" in ax.get_title("left")
+
+
+def test_long_curves_keep_their_extremes_in_few_points():
+    rng = np.random.default_rng(0)
+    scores = rng.random(400_000)
+    curve = detval.metrics.pr_curve(rng.random(len(scores)) < scores, scores)
+    [line] = plot.pr_curve(curve, kind="raw").lines
+    recall, precision = line.get_data()
+    assert len(recall) < 70_000 and (recall[-1], precision.min()) == (1, curve.precision.min())
+    assert abs(np.interp(curve.recall, recall, precision) - curve.precision)[1000:].max() < 1e-3

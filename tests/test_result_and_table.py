@@ -166,3 +166,16 @@ def test_plain_values_are_strict_json():
         "table": [{"id": 1, "AP": None}, {"id": 2, "AP": 0.1}],
         "others": [0.5, [0, 1], None],
     }
+
+
+def test_a_long_table_comes_in_pieces_that_make_up_the_whole():
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(0, 2**64, 10_000, np.uint64).view(np.float64).copy()
+    numbers[:6] = np.nan, np.inf, -0.0, 5e-324, 1e22, 1
+    table = Table({"5%": numbers, "row": np.arange(10_000), "name": ['"a"\n', None] * 5_000})
+    pieces = list(table.json_pieces(""))
+    assert len(pieces) > 1 and json.loads(f"[{','.join(pieces)}]") == plain(table)
+    table["5%"] = np.append(rng.random(9_998), [np.nan, -1234.5])
+    lines = str(table).splitlines()
+    assert lines[1].startswith(f"{table['5%'][0]:9.3f}     0  ") and len(lines) == 10_001
+    assert lines[-2:] == ['      n/a  9998  "a"\\n', "-1234.500  9999  n/a"]

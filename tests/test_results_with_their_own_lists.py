@@ -2,7 +2,7 @@
 
 import pytest
 import scenes
-from oracles import assert_equals_coco, assert_warns_once, coco_eval
+from oracles import assert_equals_coco, assert_same_result, assert_warns_once, coco_eval, refusal
 
 import detval
 
@@ -71,3 +71,30 @@ def test_results_on_resized_images_are_reported(score):
     found = [r | {"bbox": [v / s for v, s in zip(r["bbox"], sides, strict=True)]} for r in found]
     results = {"images": images, "annotations": found}
     assert score(gt, results, box_format="xywh-normalised").warnings == []
+
+
+@pytest.mark.parametrize(
+    "image_id",
+    [lambda id_: f"photo_{id_}", lambda id_: 90 - id_, lambda id_: 0, lambda id_: None],
+    ids=["stem", "another image's", "constant", "none"],
+)
+@pytest.mark.parametrize("folder", ["", "/data/val/", "C:\\val\\"])
+def test_records_that_name_their_files(score, image_id, folder):
+    gt, found = scenes.detector_scene()
+    named = [
+        r | {"image_id": image_id(r["image_id"]), "file_name": f"{folder}photo_{r['image_id']}.jpg"}
+        for r in found
+    ]
+    result = score(gt, named)
+    assert_same_result(result, score(gt, found))
+    assert result.warnings == []
+
+
+def test_file_names_that_the_ground_truth_lacks(score):
+    gt, found = scenes.detector_scene()
+    copies = [record | {"file_name": f"/tmp/{record['image_id']}.png"} for record in found]
+    assert_same_result(score(gt, copies), score(gt, found))
+    some = [found[0] | {"file_name": "photo_10.jpg"}, *found[1:]]
+    assert_same_result(score(gt, some), score(gt, found))
+    with refusal("results[1]", "/tmp/10.png", "not among"):
+        score(gt, [some[0], *copies[1:]])

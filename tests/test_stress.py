@@ -12,6 +12,7 @@ from oracles import assert_same_result, quietly
 from processes import measures_memory, needs_posix, output_of
 
 import detval
+from detval.inputs import json_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
@@ -181,3 +182,63 @@ def test_an_evaluation_imports_numpy_and_nothing_else_heavy(write):
         "detval.cli",
     )
     assert not [name for name in modules if name.startswith(larger_parts)]
+
+
+@needs_posix
+def test_a_child_forked_while_a_thread_fills_the_arrays_fills_its_own(write):
+    script = """
+        import os, signal, threading, warnings
+        import detval.result
+
+        warnings.simplefilter("ignore")
+        fill, entered, done = detval.result.full_arrays, threading.Event(), threading.Event()
+        detval.result.full_arrays = lambda *_: (entered.set(), done.wait(), fill(*_))[2]
+        first, second = (detval.evaluate(*sys.argv[1:]) for _ in range(2))
+        threading.Thread(target=lambda: first.precision).start()
+        entered.wait()
+        child = os.fork()
+        done.set()
+        if not child:
+            signal.alarm(10)
+            os._exit(second.precision.ndim)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    gt, found = scenes.detector_scene()
+    assert output_of(script, write("gt.json", gt), write("dt.json", found)) == ["5"]
+
+
+@needs_posix
+@pytest.mark.parametrize("fate", ["replaced", "deleted", "rewritten"])
+@pytest.mark.parametrize("interface", ["evaluate", "loadRes"])
+def test_a_file_that_changes_during_the_read(write, monkeypatch, fate, interface):
+    gt, found = scenes.detector_scene(images=600)
+    found = [record | {"note": 1} for record in found]
+    swapped = [record | {"category_id": record["category_id"] % 3 + 1} for record in found]
+    path, other = write("dt.json", found), write("other.json", swapped)
+    os.utime(path, (0, 0))
+    find_cuts = json_blocks.find_cuts
+
+    def meddle(*arguments):
+        if fate == "rewritten":
+            path.write_bytes(other.read_bytes())
+        elif path.exists() and other.exists():
+            other.replace(path) if fate == "replaced" else path.unlink()
+        return find_cuts(*arguments)
+
+    def read():
+        if interface == "evaluate":
+            return detval.evaluate(gt, path)
+        return detval.evaluate(gt, truth.loadRes(path).dataset["annotations"])
+
+    truth = detval.compat.COCO(write("gt.json", gt))
+    monkeypatch.setattr(json_blocks, "find_cuts", meddle)
+    if fate == "rewritten":
+        with pytest.raises(detval.InputError, match="changed while it was being read"):
+            read()
+    else:
+        assert_same_result(read(), detval.evaluate(gt, found))
+
+
+def test_every_public_name_is_there_after_a_bare_import():
+    script = "import detval; print(all(hasattr(detval, name) for name in detval.__all__))"
+    assert output_of(script + "; detval.report.render") == ["True"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -122,6 +123,7 @@ def test_cross_validation_shows_what_the_fit_hides():
         np.sum(c, axis=0)[0] / np.sum(c) for c in (fitted, validated, fresh)
     )
     assert abs(validated - fresh) < 0.04 < fitted - fresh
+    assert str(pickle.loads(pickle.dumps(chosen))) == str(chosen)
     assert "cross-validated" in str(chosen) and "cross_validated" in chosen.to_dict()
 
 

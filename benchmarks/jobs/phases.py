@@ -42,10 +42,9 @@ def _read_and_tokenize(path: str, threads: int) -> None:
     from detval import parallel
     from detval._kernels.read_json import Window
     from detval.inputs.json_blocks import find_cuts
-    from detval.inputs.sources import open_source
+    from detval.inputs.sources import opened
 
-    source, own = open_source(path, ""), threading.local()
-    cuts = find_cuts(source)
+    own = threading.local()
 
     def tokenize(index: int) -> None:
         if not hasattr(own, "window"):
@@ -53,4 +52,6 @@ def _read_and_tokenize(path: str, threads: int) -> None:
         source.read_into(own.window.resize(cuts[index + 1] - cuts[index]), cuts[index])
         own.window.tokenize()
 
-    parallel.run(tokenize, range(len(cuts) - 1), threads)
+    with opened(path, "") as source:
+        cuts = find_cuts(source)
+        parallel.run(tokenize, range(len(cuts) - 1), threads)

@@ -5,6 +5,8 @@ import numpy as np
 from detval._kernels.table import Table
 
 MISSING: str
+NOT_FINITE: str
+NOT_A_BOX: str
 
 class BadValue(Exception): ...
 

@@ -22,7 +22,7 @@ from detval.metrics.arguments import number, whole_number
 from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
 from detval.summary import Summary
-from detval.table import Table, plain
+from detval.table import Table
 
 HEADLINE = ("mAP", "AP50", "AP75")
 _MAX_RESAMPLES = 1_000_000
@@ -97,9 +97,9 @@ class Intervals(Displayed):
     def table(self) -> Table:
         return self.metrics
 
-    def to_dict(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         tables = {"metrics": self.metrics, "per_class": self.per_class}
-        return plain({**vars(self.plan), "rare_classes": self.rare_classes, **tables})
+        return {**vars(self.plan), "rare_classes": self.rare_classes, **tables}
 
 
 def estimates(summary: Summary) -> np.ndarray:

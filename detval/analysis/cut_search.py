@@ -6,6 +6,7 @@ noise, so a rare class stays and a common one gets close to its own best.
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,16 @@ def shared_cut(outcomes: Outcomes, goal: Goal) -> float:
     return float(cuts[merit == merit.max()][-1]) if merit.any() else math.inf
 
 
+def best_f1_cut(outcomes: Outcomes) -> float | None:
+    """For all classes, in the fewest digits that keep the same detections."""
+    best, scores = shared_cut(outcomes, Goal(1, None, None)), outcomes.scores
+    if math.isinf(best):
+        return None
+    dropped = scores.max(initial=-math.inf, where=scores < best)
+    shorter = (float(Context(n, ROUND_FLOOR).create_decimal(repr(best))) for n in range(2, 17))
+    return next((cut for cut in shorter if cut > dropped), best)
+
+
 def class_cuts(outcomes: Outcomes, goal: Goal, shared: float) -> np.ndarray:
     """float64 [K]"""
     moves = _Moves(outcomes, shared)
@@ -91,9 +102,12 @@ class _Moves:
         self.may_move = images_with_objects(outcomes.matches, outcomes.images)[1] >= ENOUGH_IMAGES
         classes = outcomes.matches.scene.truths.classes[outcomes.hit_objects]
         self.classes = classes[self.may_move[classes]]
-        self.cuts = outcomes.scores[outcomes.hits[self.may_move[classes]]]
+        stops = outcomes.hits[self.may_move[classes]] + 1
+        self.cuts = outcomes.scores[stops - 1]
+        tied = outcomes.scores.take(stops, mode="clip") == self.cuts
+        stops[tied] = outcomes.first_below(self.classes[tied], self.cuts[tied])
         self.before = outcomes.counts_at(self.shared)
-        self.after = outcomes.counts_at(self.cuts, self.classes)
+        self.after = outcomes.counts_before(stops, self.classes)
         self.more_tp = self.after.tp - self.before.tp[self.classes]
         self.more_fp = self.after.fp - self.before.fp[self.classes]
 

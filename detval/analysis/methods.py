@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from detval.caching import cached_property
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -142,7 +143,7 @@ class Analyses:
         from detval.metrics import calibration
 
         outcomes = self._outcomes(iou)
-        kept = None if score is None else outcomes.kept(self._cuts(score))
+        kept = np.isfinite(outcomes.scores) & outcomes.kept(self._cuts(score))
         return calibration(*outcomes.judged(self._place(category), kept), bins)
 
     def per_image(self, score: Any = None, iou: float = 0.5) -> Table:

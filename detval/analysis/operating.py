@@ -9,7 +9,7 @@ from detval.analysis.outcomes import Outcomes
 from detval.metrics.arguments import column, number
 from detval.metrics.counts import Confusion, defined_mean, ratio
 from detval.metrics.ranked import count_at_cuts
-from detval.table import Table, plain
+from detval.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,23 +59,14 @@ class OperatingPoint(DetectionCounts):
         rates = {name: [value, macro.get(name)] for name, value in self.columns().items()}
         return Table(average=["micro", "macro"], **rates)
 
-    def to_dict(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         parts = {"micro": self.columns(), "macro": self.macro._asdict(), "per_class": self.table()}
-        return plain(self.figures() | parts)
+        return self.figures() | parts
 
-    def _with_exact_cuts(self) -> Table:
-        """For display: a rounded cut would keep other detections."""
-        return Table(self.per_class, score=list(map(repr, self.per_class["score"].tolist())))
-
-    def __str__(self) -> str:
-        return f"{self.heading()}\n\n{self.averages()}\n\n{self._with_exact_cuts()}"
-
-    def __repr__(self) -> str:
-        return f"{self.heading()}\n\n{self.averages()}\n\n{self._with_exact_cuts()!r}"
-
-    def _repr_html_(self) -> str:
-        tables = self.averages(), self._with_exact_cuts()
-        return self._heading_html() + "".join(table._repr_html_() for table in tables)
+    def shown(self) -> list[Table]:
+        """A rounded cut would keep other detections."""
+        cuts = list(map(repr, self.per_class["score"].tolist()))
+        return [self.averages(), Table(self.per_class, score=cuts)]
 
 
 def operating_point(outcomes: Outcomes, cuts: np.ndarray) -> OperatingPoint:

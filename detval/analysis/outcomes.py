@@ -1,10 +1,10 @@
 """Matches -> the fate of each detection and object at one IoU threshold."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from detval.caching import cached_property
 from detval.matching import Matches, match_ranked
 from detval.metrics.counts import Confusion
 from detval.settings import Settings
@@ -96,10 +96,13 @@ class Outcomes:
         is_found[found] = True
         return self.objects[~is_found[self.objects]]
 
-    def counts_at(self, cuts: np.ndarray, classes: np.ndarray | None = None) -> Confusion:
-        """Of each of these classes, by default of all, at the cut beside it."""
-        classes = np.arange(len(cuts)) if classes is None else classes
-        stops = self.first_below(classes, cuts)
+    def counts_at(self, cuts: np.ndarray) -> Confusion:
+        """Of each class, at its cut."""
+        classes = np.arange(len(cuts))
+        return self.counts_before(self.first_below(classes, cuts), classes)
+
+    def counts_before(self, stops: np.ndarray, classes: np.ndarray) -> Confusion:
+        """Of each of these classes, up to the position beside it."""
         tp, fp = (
             positions.searchsorted(stops) - positions.searchsorted(self.class_starts)[classes]
             for positions in self.judged_positions

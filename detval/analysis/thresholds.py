@@ -1,6 +1,7 @@
 """The confidence thresholds that serve a goal, and how they do on other images."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,8 @@ from detval import parallel
 from detval.analysis.cut_search import Goal, class_cuts, shared_cut
 from detval.analysis.operating import DetectionCounts, OperatingPoint, operating_point
 from detval.analysis.outcomes import Outcomes
-from detval.table import Table, plain
+from detval.caching import cached_property
+from detval.table import Table
 
 _FOLDS = 5
 
@@ -25,7 +27,16 @@ class Thresholds(OperatingPoint):
     goal: Goal
     score: Any  # one cut for all classes, or a dict from each category id to its cut
     shared: float  # the cut of the classes that have none of their own
-    cross_validated: DetectionCounts  # of each fifth of the images, at the other four's cuts
+    _cross_validate: Callable[[], DetectionCounts] | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"cross_validated": self.cross_validated, "_cross_validate": None}
+
+    @cached_property
+    def cross_validated(self) -> DetectionCounts:
+        """The counts of each fifth of the images, at cuts that were chosen on the other four."""
+        assert self._cross_validate is not None
+        return self._cross_validate()
 
     @property
     def unmet(self) -> list[Any]:
@@ -53,7 +64,7 @@ class Thresholds(OperatingPoint):
         held_out["average"] = "micro, cross-validated"
         return Table({name: [*column, held_out[name]] for name, column in table.items()})
 
-    def to_dict(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         """JSON has no infinity, and null would keep everything, so it gets the largest float."""
         cuts = np.minimum(self.per_class["score"], sys.float_info.max).tolist()
         shared, is_mapping = min(self.shared, sys.float_info.max), isinstance(self.score, dict)
@@ -64,7 +75,7 @@ class Thresholds(OperatingPoint):
             "shared": shared,
             "cross_validated": self.cross_validated.columns(),
         }
-        return plain(chosen) | super().to_dict()
+        return chosen | super().document()
 
 
 def choose_thresholds(outcomes: Outcomes, goal: Goal, per_class: bool, threads: int) -> Thresholds:
@@ -73,16 +84,19 @@ def choose_thresholds(outcomes: Outcomes, goal: Goal, per_class: bool, threads: 
         cuts = class_cuts(seen, goal, shared) if per_class else np.full(len(seen.positives), shared)
         return shared, cuts
 
-    def held_out(fold: int) -> tuple[int, int, int]:
-        seen = outcomes.on_images(folds != fold)
+    def held_out(seen_images: np.ndarray) -> tuple[int, int, int]:
+        seen = outcomes.on_images(seen_images)
         cuts = fit(seen)[1]
         whole, part = (side.counts_at(cuts).total() for side in (outcomes, seen))
         return whole.tp - part.tp, whole.fp - part.fp, whole.fn - part.fn
 
+    def cross_validate() -> DetectionCounts:
+        folds = np.random.default_rng(0).permutation(point.images) % _FOLDS
+        workers = parallel.threads_for(len(outcomes.fates), threads)
+        counts = parallel.run(held_out, [folds != fold for fold in range(_FOLDS)], workers)
+        return DetectionCounts(*np.sum(counts, 0).tolist(), iou=point.iou, images=point.images)
+
     shared, cuts = fit(outcomes)
-    folds = np.random.default_rng(0).permutation(outcomes.image_count) % _FOLDS
-    threads = parallel.threads_for(len(outcomes.fates), threads)
-    counts = np.sum(parallel.run(held_out, range(_FOLDS), threads), axis=0).tolist()
     point, met = operating_point(outcomes, cuts), cuts < np.inf
     table = Table(point.per_class, own=met & (cuts != shared), met=met)
     return Thresholds(
@@ -90,5 +104,5 @@ def choose_thresholds(outcomes: Outcomes, goal: Goal, per_class: bool, threads: 
         goal=goal,
         score=dict(zip(table["id"], cuts.tolist(), strict=True)) if per_class else shared,
         shared=shared,
-        cross_validated=DetectionCounts(*counts, iou=point.iou, images=point.images),
+        _cross_validate=cross_validate,
     )

@@ -36,8 +36,8 @@ class Errors(Displayed):
     costs: dict[str, float]  # the mAP at this IoU that mending the kind alone would gain
     empty_classes: int  # those with false alarms and no objects, which cost nothing
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"empty_classes": self.empty_classes} | super().to_dict()
+    def document(self) -> dict[str, Any]:
+        return {"empty_classes": self.empty_classes} | super().document()
 
     def figures(self) -> dict[str, Any]:
         return {"iou": self.iou, "background_iou": self.background_iou}

@@ -23,8 +23,8 @@ _COMMANDS = {
     "calibration": "see whether scores can be read as probabilities",
     "images": "list each image's counts, the worst first",
     "matches": "list the fate of each detection, or of each object",
-    "intervals": "give bootstrap intervals for one model",
-    "compare": "compare two models, with paired bootstrap intervals",
+    "intervals": "give confidence intervals for one model",
+    "compare": "compare two models, with paired confidence intervals",
     "report": "write one self-contained HTML page of tables, curves and the worst images",
 }
 
@@ -51,26 +51,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if sys.stdout is None:
+            raise InputError("standard output is closed")
         arguments = _parser(words).parse_args(words)
         status = arguments.run(arguments)
         sys.stdout.flush()
         return status
-    except InputError as error:
-        complain("error", str(error))
+    except (InputError, OSError) as error:
+        if not isinstance(error, BrokenPipeError):  # where the reader has just left
+            complain("error", str(error))
     except MemoryError:
         complain("error", "out of memory")
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has left. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        complain("error", str(error))
+    except Exception:  # Python would exit with 1, as if a gate had failed
+        complain("error", f"this is a fault in detval\n{import_module('traceback').format_exc()}")
     return BAD_INPUT
 
 
 def run_and_exit() -> None:
     status = main()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at exit, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     # Spares the interpreter a last search for garbage, which takes longer than a small evaluation.
     gc.freeze()
     sys.exit(status)

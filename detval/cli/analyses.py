@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from detval.analysis.cut_search import best_f1_cut
 from detval.cli import options
-from detval.cli.output import print_json, print_warnings
+from detval.cli.output import print_json, print_text, print_warnings
 from detval.errors import Findings, InputError, show
 from detval.evaluation import resolve_threads
 from detval.inputs.loading import read_ground_truth
@@ -25,14 +26,14 @@ def add_category(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--category", help="a name or an id (default: all classes together)")
 
 
-def add_score(parser: argparse.ArgumentParser, required: bool = False) -> None:
+def add_score(parser: argparse.ArgumentParser, default: str | None = "keep all") -> None:
     parser.add_argument(
         "--score",
         action="append",
-        required=required,
+        required=default is None,
         metavar="SCORE|CLASS=SCORE",
         help="keep detections that reach it; for a cut in each class, repeat CLASS=SCORE or list "
-        "them with commas in the order of the ids" + ("" if required else " (default: keep all)"),
+        "them with commas in the order of the ids" + (f" (default: {default})" if default else ""),
     )
 
 
@@ -41,7 +42,7 @@ def _cuts(text: str) -> float | list[float]:
 
 
 def score_from(arguments: argparse.Namespace) -> Any:
-    if arguments.score is None:
+    if arguments.score in (None, ["all"]):
         return None
     entries = [word.rpartition("=") for word in arguments.score]
     try:
@@ -86,15 +87,21 @@ def evaluate_with_baseline(
 def analyse(
     arguments: argparse.Namespace,
     analysis: Callable[[Result], Any],
-    print_text: Callable[[Any], None] = print,
+    show_text: Callable[[Any], None] = print_text,
 ) -> int:
-    """Evaluates the files and prints an analysis, which is a Table or has `to_dict`."""
+    """Evaluates the files and prints an analysis, which is a Table or has `document`."""
     result = options.evaluate_files(arguments, arguments.gt, arguments.dt)
+    chosen = {}
+    if getattr(arguments, "seeks_best_cut", False) and arguments.score is None:
+        chosen["score"] = cut = best_f1_cut(result._outcomes(arguments.iou))
+        arguments.score = ["all" if cut is None else repr(cut)]
     answer = analysis(result)
     if arguments.json:
-        document = {"rows": answer} if isinstance(answer, Table) else answer.to_dict()
-        print_json(document | {"warnings": result.warnings})
+        document = {"rows": answer} if isinstance(answer, Table) else answer.document()
+        print_json(chosen | document | {"warnings": result.warnings})
     else:
-        print_text(answer)
+        if chosen.get("score") is not None:
+            print(f"score {cut!r}, which has the best F1; --score sets another\n")
+        show_text(answer)
         print_warnings(result.warnings)
     return 0

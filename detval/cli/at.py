@@ -6,7 +6,7 @@ from detval.cli import analyses
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    analyses.add_score(parser, required=True)
+    analyses.add_score(parser, default=None)
     analyses.add_common(parser)
 
 

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         baseline, candidate, arguments.resamples, arguments.seed, confidence=arguments.confidence
     )
     if arguments.json:
-        print_json(comparison.to_dict() | {"warnings": warnings})
+        print_json(comparison.document() | {"warnings": warnings})
     else:
         if arguments.markdown:
             print(comparison.to_markdown())

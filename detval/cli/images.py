@@ -6,10 +6,12 @@ from detval.cli import analyses
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    analyses.add_score(parser)
+    analyses.add_score(parser, "the best F1's; 'all' keeps all")
+    parser.set_defaults(seeks_best_cut=True)
     analyses.add_common(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    score = analyses.score_from(arguments)
-    return analyses.analyse(arguments, lambda result: result.per_image(score, arguments.iou))
+    return analyses.analyse(
+        arguments, lambda result: result.per_image(analyses.score_from(arguments), arguments.iou)
+    )

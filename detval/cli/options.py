@@ -15,6 +15,8 @@ from detval.settings import CONTIGUOUS, IOU_TYPES, Settings, make_settings
 
 
 def input_file(path: str) -> Any:
+    if path == "-" and sys.stdin is None:
+        raise argparse.ArgumentTypeError("standard input is closed")
     return sys.stdin.buffer if path == "-" else path
 
 

@@ -6,10 +6,11 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from detval.errors import printable
-from detval.table import plain
+from detval.table import Table, plain
 
 GATE_FAILED = 1
 BAD_INPUT = 2
@@ -42,7 +43,10 @@ def _as_pairs(mapping: str) -> str:
 
 
 def complain(level: str, message: str) -> None:
-    print(f"detval: {level}: {with_flags(message)}", file=sys.stderr)
+    """The exit status tells of the evaluation, whether or not this can be written."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"detval: {level}: {with_flags(message)}", file=sys.stderr)
 
 
 def print_warnings(messages: Iterable[str]) -> None:
@@ -50,5 +54,20 @@ def print_warnings(messages: Iterable[str]) -> None:
         complain("warning", message)
 
 
-def print_json(document: Any) -> None:
-    print(json.dumps(plain(document), indent=2, allow_nan=False))
+def print_text(answer: Any) -> None:
+    for piece in answer.text_pieces():
+        print(piece)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    """A table goes out piece by piece, with a row on each line."""
+    for place, (key, value) in enumerate(document.items()):
+        print(f"{',' if place else '{'}\n  {json.dumps(key)}: ", end="")
+        if isinstance(value, Table) and value.row_count:
+            for number, piece in enumerate(value.json_pieces("    ")):
+                print("," if number else "[", piece, sep="\n", end="")
+            print("\n  ]", end="")
+        else:
+            text = json.dumps(plain(value), indent=2, allow_nan=False)
+            print(text.replace("\n", "\n  "), end="")
+    print("\n}")

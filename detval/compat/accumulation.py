@@ -101,6 +101,7 @@ def _gather(entries: list[Any], thresholds: int, findings: Findings) -> _Group:
         score_lists = list(map(itemgetter("dtScores"), entries))
         counts = np.fromiter(map(len, score_lists), np.int64, len(entries))
         scores = np.fromiter(chain.from_iterable(score_lists), np.float64, counts.sum())
+        scores[np.isnan(scores)] = -np.inf
         marks = joined("dtMatches", np.empty((thresholds, 0)))
         ignored = joined("dtIgnore", np.empty((thresholds, 0), bool)).astype(bool, copy=False)
         truths_ignored = np.concatenate([[], *filter(len, map(itemgetter("gtIgnore"), entries))])

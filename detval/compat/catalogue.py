@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from detval.caching import cached_property
 from detval.compat.hooks import is_replaced
 from detval.data import GroundTruth
 from detval.errors import Findings

@@ -1,25 +1,31 @@
 """`pycocotools.coco`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from detval._kernels.copying import deep_copy
+from detval.caching import cached_property
 from detval.compat import collector
 from detval.compat import mask as maskUtils
 from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, stored_in
+from detval.compat.edits import Originals
 from detval.compat.hooks import hook, is_replaced
 from detval.compat.params import as_list
 from detval.compat.result_dicts import array_to_dicts, to_rle
-from detval.compat.snapshot import likely_iou_type, open_to_keep
-from detval.compat.stored import StoredResults, StoredTruth, header_of, parse_dataset
-from detval.errors import InputError, emit_warnings, show
+from detval.compat.stored import (
+    StoredResults,
+    StoredTruth,
+    header_of,
+    likely_iou_type,
+    parse_dataset,
+)
+from detval.data import GroundTruth
+from detval.errors import Findings, InputError, emit_warnings, show
 from detval.inputs.arrays import read_array
-from detval.inputs.sources import Source, is_source
+from detval.inputs.sources import is_source, opened
 
 
 def _built_on_first_use(name: str) -> Any:
@@ -35,6 +41,7 @@ class COCO:
     cats = _built_on_first_use("cats")
     imgToAnns = _built_on_first_use("imgToAnns")
     catToImgs = _built_on_first_use("catToImgs")
+    _originals: Originals | None = None
 
     def __init__(self, annotation_file: Any = None) -> None:
         self._stored: StoredTruth | StoredResults | None = None
@@ -48,17 +55,17 @@ class COCO:
                 f"annotation_file must be a path, not {show(annotation_file)}; to use a "
                 "dictionary, assign it to the dataset of COCO() and call createIndex()"
             )
-        source = open_to_keep(annotation_file, "annotation_file")
-        if is_replaced(self, "createIndex"):
-            self._index(parse_dataset(source))
-            return
-        try:
-            self._stored = StoredTruth(source, likely_iou_type(source))
-        except InputError as problem:
-            # Captions and test images cannot be scored, but clients do load them.
-            self._index(parse_dataset(source))
-            if all(key in self.dataset for key in ("images", "annotations", "categories")):
-                emit_warnings([f"{problem}. The file is loaded, but cannot be scored as it is"])
+        with opened(annotation_file, "annotation_file") as source:
+            if is_replaced(self, "createIndex"):
+                self._index(parse_dataset(source))
+                return
+            try:
+                self._stored = StoredTruth(source, likely_iou_type(source))
+            except InputError as problem:
+                # Captions and test images cannot be scored, but clients do load them.
+                self._index(parse_dataset(source))
+                if all(key in self.dataset for key in ("images", "annotations", "categories")):
+                    emit_warnings([f"{problem}. The file is loaded, but cannot be scored as it is"])
 
     def _index(self, dataset: dict[str, Any]) -> None:
         self._stored = None
@@ -72,7 +79,7 @@ class COCO:
             built = {"dataset": {}, **_make_index({})}
         else:
             with collector.paused():
-                dataset = stored.dataset()
+                dataset, self._originals = stored.dataset()
                 built = {"dataset": dataset, **_make_index(dataset)}
         state.update(built | state, _stored=None)
         return state
@@ -83,10 +90,15 @@ class COCO:
         vars(twin).update(self._build_dicts())
         return twin
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._originals:
+            self._originals.pass_on_edits()
+        return vars(self) | {"_originals": None}
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "COCO":
         twin = memo[id(self)] = type(self).__new__(type(self))
         with collector.paused():
-            for name, value in vars(self).items():
+            for name, value in self.__getstate__().items():
                 vars(twin)[name] = deep_copy(value, memo)
         return twin
 
@@ -172,24 +184,22 @@ class COCO:
 
     def loadRes(self, resFile: Any) -> "COCO":
         """Results from a path, a list of dicts or an [N, 7] array, which are left unchanged."""
-        given, iou_type = _keep_results(resFile)
-        stored = stored_in(self)
-        if type(stored) is StoredTruth:
-            found = StoredResults(given, iou_type, stored.catalogue, stored)
-        else:
-            header = header_of(self.dataset)
-            # Only a file or a dictionary can bring names of its own to join by.
-            by_name = isinstance(given, Source | Mapping)
-            catalogue = (
-                read_lists(self.imgs.values(), header["categories"])
-                if by_name
-                else catalogue_of_dicts(self).truth
-            )
-            found = StoredResults(given, iou_type, catalogue, header)
+        stored, findings = stored_in(self), Findings()
+        owner = stored if type(stored) is StoredTruth else header_of(self.dataset)
+
+        def catalogue(with_names: bool) -> GroundTruth:
+            if isinstance(owner, StoredTruth):
+                return owner.catalogue
+            if with_names:
+                return read_lists(self.imgs.values(), owner["categories"])
+            return catalogue_of_dicts(self).truth
+
         results = COCO.__new__(COCO)
-        results._stored = found
+        results._stored = found = StoredResults(resFile, catalogue, owner, findings)
         if is_replaced(results, "createIndex"):
-            results._index(found.dataset())
+            dataset, results._originals = found.dataset()
+            results._index(dataset)
+        emit_warnings(findings.warnings)
         return results
 
     def download(self, tarDir: Any = None, imgIds: Any = []) -> None:  # noqa: B006
@@ -214,22 +224,6 @@ def _look_up(index: dict[Any, Any], ids: Any) -> list[Any]:
     if len(ids) > 1:
         return list(itemgetter(*ids)(index))
     return [index[ids[0]]] if ids else []
-
-
-def _keep_results(given: Any) -> tuple[Any, str]:
-    """The results in a form that can outlast the caller's, and which geometry to read first."""
-    if is_source(given):
-        source = open_to_keep(given, "results", are_results=True)
-        return source, likely_iou_type(source)
-    if hasattr(given, "__array__"):
-        return np.asarray(given).copy(), "bbox"
-    if not isinstance(given, list | tuple | Iterator):
-        return given, "bbox"
-    records = list(given)
-    first = records[0] if records and isinstance(records[0], dict) else {}
-    if "keypoints" in first:
-        return records, "keypoints"
-    return records, "segm" if "segmentation" in first and "bbox" not in first else "bbox"
 
 
 def _make_index(dataset: dict[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
+from detval.caching import cached_property
 from detval.compat import cells, collector, summary
 from detval.compat import mask as maskUtils
 from detval.compat.accumulation import accumulate_entries

@@ -15,13 +15,15 @@ def indexed_records(
     coco: Any, owner: str, image_keys: list[Any], params: Any, findings: Findings
 ) -> tuple[list[Any], list[Any]]:
     """The annotations on these images, by way of the index as in pycocotools, and their ids."""
+    groups = coco.imgToAnns
+    if originals := getattr(coco, "_originals", None):
+        originals.pass_on_edits()
     if is_replaced(coco, "getAnnIds", "loadAnns"):
         categories = params.catIds if params.useCats else []
         ids = coco.getAnnIds(imgIds=image_keys, catIds=categories) if image_keys else []
         records = coco.loadAnns(ids)
     else:
         _warn_of_stale_index(coco, owner, findings)
-        groups = coco.imgToAnns
         records = list(chain.from_iterable(groups[key] for key in image_keys if key in groups))
         ids = [record.get("id") for record in records]
         if not all(map(is_, map(coco.anns.get, ids), records)):

@@ -1,10 +1,10 @@
 """One evaluation on columns, and the dicts that can be made from it."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from detval.caching import cached_property
 from detval.compat import collector
 from detval.compat.advice import Advice, warn_of_zero_ids
 from detval.compat.cells import Cells, fill_cells

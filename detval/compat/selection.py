@@ -70,6 +70,7 @@ class Selection:
             None if from_dicts else scorable_columns(coco, kind, settings.iou_type)
             for coco, kind in ((coco_gt, StoredTruth), (coco_dt, StoredResults))
         )
+        found = found and found.columns(settings.iou_type)
         catalogue = self._find_scope(coco_gt, truth)
         advice.start(not self.has_all_images or len(self.class_ids) < len(self.listed_classes))
         if not params.useCats and len(self.class_keys) < len(as_list(params.catIds)):
@@ -85,11 +86,13 @@ class Selection:
                 else self._truths_from_dicts(coco_gt, catalogue)
             )
             self.detections = (
-                self._stored_detections(found) if found else self._detections_from_dicts(coco_dt)
+                self._detections_from_dicts(coco_dt)
+                if found is None
+                else self._stored_detections(found)
             )
             self.whole = self._join()
         except InputError as error:
-            if catalogue is None and found and self.has_all_images:
+            if catalogue is None and found is not None and self.has_all_images:
                 raise
             raise InputError(f"{error} ({_RENUMBERED})") from None
         self.by_class = self._arrange(self.whole)
@@ -140,8 +143,7 @@ class Selection:
         part = _take(truth, rows, areas=truth.areas[rows], images=images, listings=None)
         return Input(part, ids[rows])
 
-    def _stored_detections(self, stored: StoredResults) -> Input:
-        found = stored.columns(self.settings.iou_type)
+    def _stored_detections(self, found: Detections) -> Input:
         if self.settings.iou_type == "segm":
             found = _with_rectangles(found)
         return self._on_chosen_images(Input(found, None))
@@ -193,7 +195,7 @@ class Selection:
         found = read_detections(
             self._readable(records), self.settings.iou_type, self.threads, self.advice
         )
-        found = replace(found, source="cocoDt", list_name="scored annotations")
+        found = replace(found, source="cocoDt", list_name="scored annotations", file_names=None)
         return self._on_chosen_images(Input(found, ids, records))
 
     def _join(self) -> Scene:
@@ -204,7 +206,7 @@ class Selection:
         if not found.records:
             return scene
         areas, side = given_areas(found.records), scene.detections
-        usable = (areas >= 0) & ~(found.rows.boxes[:, 2:] < 0).any(axis=1)
+        usable = (areas >= 0) & (areas < np.inf) & ~(found.rows.boxes[:, 2:] < 0).any(axis=1)
         return replace(scene, detections=replace(side, areas=np.where(usable, areas, side.areas)))
 
     def _arrange(self, scene: Scene) -> Scene:

@@ -1,28 +1,38 @@
 """What a `COCO` holds until its dicts are touched. Copies share the columns."""
 
 import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from detval._kernels.copying import deep_copy
 from detval._kernels.order import group_rows
-from detval._kernels.table import NO_KEY, TRUTHS
+from detval._kernels.read_objects import NOT_A_BOX
+from detval._kernels.table import DETECTIONS, NO_KEY, TRUTHS
+from detval.caching import cached_property
 from detval.compat import collector
+from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
-from detval.compat.plain_results import PlainResults
 from detval.compat.result_dicts import array_to_dicts, complete_results
-from detval.compat.snapshot import keep
 from detval.data import Detections, GroundTruth
-from detval.errors import Findings, InputError, show
+from detval.errors import Findings, InputError, more_like_it, show
 from detval.evaluation import resolve_threads
 from detval.ids import Ids
 from detval.inputs.json_text import parse_json
 from detval.inputs.linking import link_classes, link_images
-from detval.inputs.loading import read_detections, read_ground_truth, read_input, truth_from
-from detval.inputs.sources import Source
+from detval.inputs.loading import (
+    detections_from,
+    read_detections,
+    read_ground_truth,
+    read_input,
+    truth_from,
+)
+from detval.inputs.sources import Source, opened
+
+_GLIMPSE_BYTES = 64 << 10
+_KEYS = {"image_id": "image_ids", "category_id": "category_ids", "bbox": "boxes", "score": "scores"}
 
 
 class _UnknownImageError(InputError, AssertionError):
@@ -39,6 +49,18 @@ def parse_dataset(source: Source) -> dict[str, Any]:
     return dataset
 
 
+def likely_iou_type(given: Any) -> str:
+    """Which geometry to read first. A wrong guess only costs a second reading."""
+    keys: Any = given[0] if isinstance(given, list) and given and type(given[0]) is dict else ()
+    if isinstance(given, Source):
+        last = max(given.size - _GLIMPSE_BYTES, _GLIMPSE_BYTES)
+        text = given.read(0, _GLIMPSE_BYTES) + given.read(last, _GLIMPSE_BYTES)
+        keys = [key for key in ("keypoints", "segmentation", "bbox") if f'"{key}"'.encode() in text]
+    if "keypoints" in keys:
+        return "keypoints"
+    return "segm" if "segmentation" in keys and "bbox" not in keys else "bbox"
+
+
 def header_of(dataset: dict[str, Any]) -> dict[str, Any]:
     """What results take over from their ground truth."""
     return {
@@ -51,9 +73,10 @@ def header_of(dataset: dict[str, Any]) -> dict[str, Any]:
 class StoredTruth:
     def __init__(self, source: Source, iou_type: str) -> None:
         """Raises InputError for a file that cannot be scored as it is."""
-        document = read_input(source, source.name, TRUTHS, iou_type, resolve_threads(None))
+        threads = resolve_threads(None)
+        document = read_input(source, source.name, TRUTHS, iou_type, threads)
         self.catalogue = truth_from(document, Findings())
-        self.source, self._columns = keep(source), {iou_type: self.catalogue}
+        self.source, self._columns = source.in_memory(threads), {iou_type: self.catalogue}
         assert document.images is not None and document.categories is not None
         self._listed_images = Ids(document.images["ids"], tuple(document.images["names"]))
         self.category_ids = [category["id"] for category in document.categories]
@@ -112,33 +135,51 @@ class StoredTruth:
     def header(self) -> dict[str, Any]:
         return header_of(parse_dataset(self.source))
 
-    def dataset(self) -> dict[str, Any]:
+    def dataset(self) -> tuple[dict[str, Any], None]:
         dataset = parse_dataset(self.source)
         header = header_of(dataset)
         vars(self).setdefault("header", header | {"images": list(map(dict, header["images"]))})
         assert self.catalogue.ids is not None
         for row in np.flatnonzero(self.catalogue.ids.keys == NO_KEY).tolist():
             dataset["annotations"][row]["id"] = self.annotation_ids.item(row)
-        return dataset
+        return dataset, None
 
 
 class StoredResults:
+    given: Source | np.ndarray | list[Any] | dict[str, Any] | tuple[str, ...]
+
     def __init__(
         self,
-        given: Source | np.ndarray | list[Any] | dict[str, Any],
-        iou_type: str,
-        catalogue: GroundTruth,
+        given: Any,
+        catalogue: Callable[[bool], GroundTruth],
         owner: StoredTruth | dict[str, Any],
+        findings: Findings,
     ) -> None:
-        """`catalogue` lists the images and categories, and `owner` is or has the header."""
-        found = read_detections(given, iou_type, resolve_threads(None), Findings())
+        """`catalogue(with_names)` lists the images and categories. `owner` is or has the header."""
+        self.owner, threads = owner, resolve_threads(None)
+        with opened(given, "results") as given:
+            given = list(given) if isinstance(given, list | tuple | Iterator) else given
+            self._iou_type = likely_iou_type(given)
+            if hasattr(given, "__array__"):
+                self.given = np.asarray(given).copy()
+                found = read_detections(self.given, "bbox", threads, Findings())
+            else:
+                document = read_input(given, "detections", DETECTIONS, self._iou_type, threads)
+                found = detections_from(document, Findings())
+                if document.is_verbatim:  # so the keys' order is all that is left to keep
+                    start = given.read(0, _GLIMPSE_BYTES)
+                    self.given = tuple(sorted(_KEYS, key=lambda key: start.find(key.encode())))
+                else:
+                    self.given = given.in_memory(threads) if isinstance(given, Source) else given
         # Boxes of another length are for a subclass that computes its own overlaps.
         for fault in found.faults:
-            if fault.field == "bbox" and not fault.message.endswith("four numbers"):
+            if fault.field == "bbox" and fault.problem != NOT_A_BOX and not fault.is_diverged:
                 raise InputError(fault.message)
-        self.given, self.owner = keep(given, found), owner
-        self._respelled = _in_truths_terms(found, catalogue)
-        self._columns = {iou_type: self._relabel(found)}
+        with_names = any(part is not None for part in (found.categories, found.images))
+        listed = catalogue(with_names or found.file_names is not None)
+        self._loaded, self._respelled = found, _in_truths_terms(found, listed, findings)
+        self._areas = areas_in(self._callers_dicts())
+        self._columns = {self._iou_type: found}
 
     def __deepcopy__(self, memo: Any) -> "StoredResults":
         """Shares the columns, but nothing that `dataset` hands out to be edited."""
@@ -147,48 +188,72 @@ class StoredResults:
         vars(twin).update(vars(self), given=given, owner=owner, _columns=dict(self._columns))
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_columns": {}}
+    def _read(self, iou_type: str) -> Detections:
+        given = self._loaded if isinstance(self.given, tuple) else self.given
+        return read_detections(given, iou_type, resolve_threads(None), Findings())
 
-    def _relabel(self, found: Detections) -> Detections:
-        changes: dict[str, Any] = self._respelled
-        return replace(found, images=None, categories=None, **changes)
+    def _callers_dicts(self) -> list[Any]:
+        return _records_in(self.given) if isinstance(self.given, list | Mapping) else []
 
-    def columns(self, iou_type: str) -> Detections:
+    def _edits(self) -> list[tuple[int, str, Any]]:
+        """Reads the caller's dicts again, since nothing else shows an edit inside a box."""
+        if not (records := self._callers_dicts()):
+            return []
+        self._columns = {self._iou_type: (now := self._read(self._iou_type))}
+        return earlier_values(self._loaded, self._areas, now, records)
+
+    def columns(self, iou_type: str) -> Detections | None:
+        """None if it takes the dicts, after an edit."""
+        if self._edits():
+            return None
         if iou_type not in self._columns:
-            given = self.given.found if isinstance(self.given, PlainResults) else self.given
-            found = read_detections(given, iou_type, resolve_threads(None), Findings())
-            self._columns[iou_type] = self._relabel(found)
-        return self._columns[iou_type]
+            self._columns[iou_type] = self._read(iou_type)
+        changes: dict[str, Any] = {"images": None, "categories": None, "file_names": None}
+        changes |= self._respelled
+        return replace(self._columns[iou_type], **changes)
 
-    def dataset(self) -> dict[str, Any]:
+    def dataset(self) -> tuple[dict[str, Any], Originals | None]:
         header = self.owner.header if isinstance(self.owner, StoredTruth) else self.owner
+        records, originals = self._records(), None
+        if callers := self._callers_dicts():
+            for row, key, value in self._edits():
+                records[row][key] = value
+            originals = Originals(callers, list(map(dict, records)), records)
         dataset = {
             "info": copy.deepcopy(header["info"]),
             "images": list(header["images"]),
             "categories": copy.deepcopy(header["categories"]),
-            "annotations": self._records(),
+            "annotations": records,
         }
         for column, ids in self._respelled.items():
-            for record, id_ in zip(dataset["annotations"], ids.tolist(), strict=True):
+            for record, id_ in zip(records, ids.tolist(), strict=True):
                 record[column.removesuffix("s")] = id_
         complete_results(dataset)
-        return dataset
+        if originals:
+            originals.pass_on_edits()
+        return dataset, originals
 
     def _records(self) -> list[Any]:
         """Dicts that are ours to change."""
-        if isinstance(self.given, PlainResults):
-            return self.given.records()
+        if isinstance(self.given, tuple):
+            columns = [getattr(self._loaded, _KEYS[key]).tolist() for key in self.given]
+            first, second, third, fourth = self.given
+            rows = zip(*columns, strict=True)
+            return [{first: a, second: b, third: c, fourth: d} for a, b, c, d in rows]
         if isinstance(self.given, np.ndarray):
             return array_to_dicts(self.given)
-        is_file = isinstance(self.given, Source)
-        records = parse_json(self.given) if isinstance(self.given, Source) else self.given
-        if not isinstance(records, list):
-            records = [records] if "image_id" in records else records["annotations"]
-        return records if is_file else list(map(dict, records))
+        if isinstance(self.given, Source):
+            return _records_in(parse_json(self.given))
+        return list(map(dict, self._callers_dicts()))
 
 
-def _in_truths_terms(found: Detections, truth: GroundTruth) -> dict[str, Ids]:
+def _records_in(results: Any) -> list[Any]:
+    if isinstance(results, list):
+        return results
+    return results.get("annotations", [results])
+
+
+def _in_truths_terms(found: Detections, truth: GroundTruth, findings: Findings) -> dict[str, Ids]:
     """Checks the images, and returns the id columns that the ground truth may spell otherwise."""
     threads = resolve_threads(None)
     try:
@@ -196,7 +261,20 @@ def _in_truths_terms(found: Detections, truth: GroundTruth) -> dict[str, Ids]:
     except InputError as error:
         raise _UnknownImageError(f"Results do not correspond to the coco set: {error}") from None
     columns = {}
-    if found.images is not None or found.image_ids.names or truth.images.ids.names:
+    if found.file_names is not None:
+        by_id = truth.images.ids.find(found.image_ids, threads)
+        if len(rows := np.flatnonzero((by_id >= 0) & (by_id != images))):
+            findings.warn(
+                "file names",
+                f"{found.place(rows[0])}{more_like_it(len(rows))} has a file_name and an image_id "
+                "of different images; the named one counts, so pycocotools' numbers differ",
+            )
+    if (
+        found.images is not None
+        or found.file_names
+        or found.image_ids.names
+        or truth.images.ids.names
+    ):
         columns["image_ids"] = truth.images.ids.take(images)
     own, listed = found.category_ids, truth.categories.ids
     if found.categories is not None or own.names or listed.names:

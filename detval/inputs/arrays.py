@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.read_objects import NOT_FINITE
 from detval._kernels.table import BROKEN, HAS_BOX
 from detval.data import Detections, Fault
 from detval.errors import InputError, more_like_it, printable, show
@@ -42,15 +43,19 @@ def read_array(given: Any, name: str) -> Detections:
         )
     check_row_count(len(array), name)
     flags = np.full(len(array), HAS_BOX, np.uint16)
-    faults = []
+    faults, diverged = [], []
 
     def require(field: str, values: np.ndarray, fine: np.ndarray, problem: str) -> None:
         if not fine.all():
             rows = np.flatnonzero(~fine.reshape(len(array), -1).all(axis=1))
-            flags[rows] |= BROKEN
+            if problem == NOT_FINITE:
+                diverged.append((values, rows))
+            else:
+                flags[rows] |= BROKEN
             faults.append(
                 Fault(
                     field,
+                    problem,
                     f"{name}: row[{rows[0]}]: {field} is {values[rows[0]].tolist()}"
                     f"{more_like_it(len(rows))}, but it {problem}; the columns are {_LAYOUT}",
                 )
@@ -71,7 +76,9 @@ def read_array(given: Any, name: str) -> Detections:
     scores = np.array(array[:, 5], np.float64)
     image_ids, category_ids = ids_in("image_id", 0), ids_in("category_id", 6)
     for field, values in (("bbox", boxes), ("score", scores)):
-        require(field, values, np.isfinite(values), "must be finite, with no NaN or infinity")
+        require(field, values, np.isfinite(values), NOT_FINITE)
+    for values, rows in diverged:
+        values[rows] = np.inf
     return Detections(
         source=name,
         list_name="row",

@@ -59,7 +59,9 @@ class Trial:
     def confident(self, rows: np.ndarray) -> np.ndarray:
         """The best-scoring of `rows`, in image order."""
         if len(rows) > self.size:
-            rows = rows[np.argpartition(-self.found.scores[rows], self.size)[: self.size]]
+            rows = rows[
+                np.argpartition(-self.scene.detections.scores[rows], self.size)[: self.size]
+            ]
         return rows[np.argsort(self.scene.detections.images[rows], kind="stable")].astype(np.int32)
 
     def cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,9 +73,20 @@ class Trial:
         truths, truth_starts = group_rows(cell_of_image[self.truth_images], len(starts) - 1)
         return truths, spans(truth_starts), spans(starts)
 
+    def votes(self, one: np.ndarray, other: np.ndarray) -> tuple[int, int]:
+        """The objects found under each of two columns of classes, where those differ."""
+        rows = self.confident(self.pool[one[self.pool] != other[self.pool]])
+        if not len(rows):
+            return 0, 0
+        truths, truth_spans, row_spans = self.cells(rows)
+        pairs = _all_pairs(self.scene.geometry(self.settings), truths, truth_spans, rows, row_spans)
+        classes = self.scene.truths.classes[pairs["truth"]]
+        first, second = (pairs[own[pairs["detection"]] == classes] for own in (one, other))
+        return _distinct_hits(first), _distinct_hits(second)
+
     def check_boxes(self) -> bool:
         """Returns whether the boxes are plainly misread."""
-        rows = self.confident(self.pool[~np.isnan(self.found.boxes[self.pool, 0])])
+        rows = self.confident(self.pool[np.isfinite(self.found.boxes[self.pool, 0])])
         if not len(rows):
             return False
         truths, truth_spans, row_spans = self.cells(rows)

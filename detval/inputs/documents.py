@@ -32,6 +32,7 @@ class Document:
     images: dict[str, Any] | None
     categories: list[Any] | None
     faults: list[Fault] = field(default_factory=list)
+    is_verbatim: bool = False  # the columns hold all that the records do
 
     def common_columns(self) -> dict[str, Any]:
         """The fields of `Annotations`."""
@@ -75,6 +76,7 @@ def _from_block(block: Block, name: str, kind: int) -> Document | None:
         block.annotations.columns(),
         block.images.columns() if block.lists & IN_IMAGES else None,
         categories if block.lists & IN_CATEGORIES else None,
+        is_verbatim=block.is_verbatim,
     )
 
 
@@ -140,4 +142,6 @@ def _read_list(table: Table, records: list[Any], name: str, list_name: str) -> I
             )
         else:
             message = f"{place}: {key} is {show(value)}{more_like_it(count)}, but it {problem}"
-        yield Fault("image entry" if key == "id" and table.kind == IMAGES else key, message)
+        yield Fault(
+            "image entry" if key == "id" and table.kind == IMAGES else key, problem, message
+        )

@@ -6,7 +6,9 @@ from detval._kernels.rle_columns import POLYGONS
 from detval.data import Annotations, Detections, GroundTruth
 from detval.errors import Findings
 from detval.inputs.detection_side import detection_side
+from detval.inputs.diverged import defuse
 from detval.inputs.linking import link_classes, link_images
+from detval.inputs.numbering import settle_numbering
 from detval.inputs.truth_side import truth_side
 from detval.scene import Scene
 from detval.settings import Settings
@@ -15,6 +17,7 @@ from detval.settings import Settings
 def join(
     truth: GroundTruth, found: Detections, settings: Settings, threads: int, findings: Findings
 ) -> Scene:
+    found = defuse(found, settings.iou_type == "keypoints", findings)
     images = link_images(found, truth, threads, findings)
     classes_matter = not settings.class_agnostic or settings.category_ids is not None
     classes = link_classes(found, truth, settings.label_map, threads, findings, classes_matter)
@@ -23,12 +26,15 @@ def join(
         sizes = sizes.copy()
         _take_sizes_from_masks(sizes, truth, truth.images.ids.find(truth.image_ids, threads))
         _take_sizes_from_masks(sizes, found, images)
-    return Scene(
+    scene = Scene(
         truth.images,
         truth.categories,
         truth_side(truth, sizes, settings, threads, findings),
         detection_side(found, truth, images, classes, sizes, settings, threads, findings),
     )
+    if settings.label_map == "contiguous":
+        return settle_numbering(scene, found, settings, threads, findings)
+    return scene
 
 
 def _take_sizes_from_masks(sizes: np.ndarray, rows: Annotations, images: np.ndarray) -> None:

@@ -36,8 +36,7 @@ def read_blocks(
     block_bytes: int | None = None,
 ) -> Block | None:
     """The whole document as one block, or None if it takes the general reader."""
-    with source.open() as file:
-        opening = file.read(_FIRST_WINDOW).lstrip()[:1]
+    opening = source.read(0, _FIRST_WINDOW).lstrip()[:1]
     if opening not in (b"[", b"{"):
         return None
     cuts = find_cuts(source, block_bytes)
@@ -53,15 +52,13 @@ def find_cuts(source: Source, block_bytes: int | None = None) -> list[int]:
     """Offsets where records seem to start, from 0 to the file's size."""
     block_bytes = block_bytes or min(max(source.size // 32, _SMALL_BLOCK), _LARGE_BLOCK)
     cuts = [0]
-    with source.open() as file:
-        for start in range(block_bytes, source.size, block_bytes):
-            window, cut = min(_FIRST_WINDOW, block_bytes), -1
-            while cut < 0 and window <= block_bytes:
-                file.seek(start)
-                cut = find_cut(file.read(window))
-                window *= 4
-            if cut >= 0:
-                cuts.append(start + cut)
+    for start in range(block_bytes, source.size, block_bytes):
+        window, cut = min(_FIRST_WINDOW, block_bytes), -1
+        while cut < 0 and window <= block_bytes:
+            cut = find_cut(source.read(start, window))
+            window *= 4
+        if cut >= 0:
+            cuts.append(start + cut)
     return [*cuts, source.size]
 
 

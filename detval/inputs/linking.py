@@ -10,7 +10,7 @@ import numpy as np
 
 from detval._kernels.table import BROKEN
 from detval.data import Categories, Detections, GroundTruth
-from detval.errors import Findings, InputError, counted, more_like_it, show
+from detval.errors import Findings, InputError, more_like_it, show
 from detval.ids import Ids, loosely
 from detval.settings import LabelMap
 
@@ -70,17 +70,17 @@ def _match_names(
         candidates = defaultdict(list)
         for place, name in enumerate(listed):
             candidates[reading(name)].append(place)
-        claimed = set(places.tolist())
+        claimed = dict(zip(places.tolist(), names, strict=True))
         for index in pending:
-            fitting = candidates.get(reading(names[index]), [])
+            fitting = candidates.get(reading(name := names[index]), [])
             by_id[index] = len(fitting) > 1
             if same_id[index] in fitting:
                 fitting = [same_id[index]]
             if fitting:
                 # A looser reading must not make two different names one.
-                is_free = reading is readings[0] or fitting[0] not in claimed
+                is_free = reading is readings[0] or claimed.get(fitting[0], name) == name
                 places[index] = fitting[0] if len(fitting) == 1 and is_free else AMBIGUOUS
-                claimed.add(fitting[0])
+                claimed.setdefault(fitting[0], name)
         pending = [index for index in pending if places[index] == UNKNOWN]
     for index in pending:
         if same_id[index] >= 0 and not listed[same_id[index]]:
@@ -90,7 +90,7 @@ def _match_names(
     return places
 
 
-def _through(own_places: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
+def through(own_places: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
     return np.append(own_places, [UNKNOWN]).astype(np.int32)[own_rows]
 
 
@@ -98,18 +98,37 @@ def _unlinked(found: Detections, places: np.ndarray, code: int) -> np.ndarray:
     return np.flatnonzero((places == code) & (found.flags & BROKEN == 0))
 
 
+def _named_images(ids: Ids, file_names: Ids) -> tuple[Ids, list[str], np.ndarray]:
+    """The distinct pairs of image id and file name, and each record's place among them."""
+    changes = np.diff(ids.keys, prepend=ids.keys[:1] ^ 1) | np.diff(file_names.keys, prepend=0)
+    starts, distinct = np.flatnonzero(changes), {}  # type: ignore[var-annotated]
+    pairs = zip(ids.keys[starts].tolist(), file_names.keys[starts].tolist(), strict=True)
+    places = np.array([distinct.setdefault(pair, len(distinct)) for pair in pairs], np.int32)
+    rows = starts[np.unique(places, return_index=True)[1]]
+    names = ["" if name is None else str(name) for name in file_names.take(rows).tolist()]
+    return ids.take(rows), names, places.repeat(np.diff(starts, append=len(ids)))
+
+
 def link_images(
     found: Detections, truth: GroundTruth, threads: int, findings: Findings
 ) -> np.ndarray:
-    own, names = found.images, None
-    if own is not None and own.name_text and truth.images.name_text:
+    def by_name(ids: Ids, names: list[str]) -> np.ndarray:
+        return _match_names(names, listed.ids.find(ids), listed.file_names(), _PATH_READINGS)
+
+    own, listed, names = found.images, truth.images, None
+    if found.file_names is not None and listed.name_text:
+        ids, names, own_rows = _named_images(found.image_ids, found.file_names)
+        own_places = by_name(ids, names)
+        # Records may name files that have nothing to do with the ground truth's, such as copies.
+        if not (own_places[np.array(names) != ""] != UNKNOWN).any():
+            names = None
+    if names is None and own is not None and own.name_text and listed.name_text:
         names, own_rows = own.file_names(), own.ids.find(found.image_ids, threads)
-        own_places = _match_names(
-            names, truth.images.ids.find(own.ids), truth.images.file_names(), _PATH_READINGS
-        )
-        places = _through(own_places, own_rows)
+        own_places = by_name(own.ids, names)
+    if names is None:
+        places = listed.ids.find(found.image_ids, threads)
     else:
-        places = truth.images.ids.find(found.image_ids, threads)
+        places = through(own_places, own_rows)
     if not len(places) or places.min() >= 0:
         return places
     for code in (UNKNOWN, AMBIGUOUS):
@@ -150,24 +169,24 @@ def link_classes(
     own = found.categories if joins_classes_by_name(found, truth) else None
     if own is None and label_map is None:
         return listed.ids.find(found.category_ids, threads)
-    labels = _distinct_labels(found)
+    labels = distinct_labels(found)
     label_of_row = labels.find(found.category_ids, threads)
     if label_map is not None and (own is None or not isinstance(label_map, Mapping)):
-        return _through(map_labels(labels.tolist(), label_map, listed, findings), label_of_row)
+        return through(map_labels(labels.tolist(), label_map, listed, findings), label_of_row)
     assert own is not None
     own_rows = own.ids.find(labels)
     names = [own.names[row] if row >= 0 else "" for row in own_rows.tolist()]
     own_places = _match_names(
         own.names, listed.ids.find(own.ids), listed.names, (_composed, _folded)
     )
-    label_places, shares_a_name = _through(own_places, own_rows), (own_places != UNKNOWN).any()
+    label_places, shares_a_name = through(own_places, own_rows), (own_places != UNKNOWN).any()
     if isinstance(label_map, Mapping):
         entries = _entries_by_label(labels, names, label_map)
         # Labels without an entry join by name, or by id if the names tell nothing.
         mapped = [i for i, label in enumerate(labels.tolist()) if label in entries]
         chosen = np.array(mapped, np.intp) if shares_a_name else np.arange(len(labels))
         label_places[chosen] = _apply_mapping(labels.take(chosen).tolist(), entries, listed)
-    places = _through(label_places, label_of_row)
+    places = through(label_places, label_of_row)
     rows = _unlinked(found, places, AMBIGUOUS)
     none_fits = label_map is None and len(labels) and not shares_a_name
     if classes_matter and (len(rows) or none_fits):
@@ -192,7 +211,7 @@ def _entries_by_label(labels: Ids, names: list[str], mapping: Mapping[Any, Any])
     }
 
 
-def _distinct_labels(found: Detections) -> Ids:
+def distinct_labels(found: Detections) -> Ids:
     keys = found.category_ids.keys
     keys = np.sort(keys[found.flags & BROKEN == 0] if found.faults else keys)
     return Ids(np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]), found.category_ids.names)
@@ -216,15 +235,6 @@ def map_labels(
     if isinstance(label_map, int):
         return listed.ids.find(Ids.of(number + label_map for number in numbers))
     count, first = len(listed.ids), int(label_map.endswith("1"))
-    if label_map == "contiguous" and numbers and min(numbers) > 0:
-        first = int(max(numbers) == count)
-        if max(numbers) < count:
-            findings.warn(
-                "label map",
-                f"the labels run from {min(numbers)} to {max(numbers)}, which does not show where "
-                f"the numbering of {counted(count, 'category')} starts; it is taken to start at 0, "
-                "so pass label_map='contiguous-from-1' if it starts at 1",
-            )
     places = [number - first if 0 <= number - first < count else UNKNOWN for number in numbers]
     return np.array(places, np.int32)
 
@@ -239,11 +249,12 @@ def _apply_mapping(labels: list[Any], mapping: Mapping[Any, Any], listed: Catego
     entries = keys.find(Ids.of(labels)).tolist()
     wanted = [label if at < 0 else targets[at] for label, at in zip(labels, entries, strict=True)]
     places = listed.ids.find(Ids.of(0 if target is None else target for target in wanted))
+    uses, by_name = Counter(listed.names), {name: at for at, name in enumerate(listed.names)}
     for index, target in enumerate(wanted):
         if target is None:
             places[index] = DROPPED
-        elif places[index] < 0 and target and listed.names.count(target) == 1:
-            places[index] = listed.names.index(target)
+        elif places[index] < 0 and target and uses[target] == 1:
+            places[index] = by_name[target]
     taken = set(places[np.array(entries, np.intp) >= 0].tolist())
     for label, entry, place in zip(labels, entries, places.tolist(), strict=True):
         if entry < 0 and place >= 0 and place in taken:

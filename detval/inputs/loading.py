@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.table import DETECTIONS, HAS_BOX, HAS_MASK, TRUTHS
+from detval._kernels.table import DETECTIONS, HAS_BOX, HAS_MASK, NO_KEY, TRUTHS
 from detval.data import Annotations, Categories, Detections, GroundTruth, Images
 from detval.errors import Findings, InputError
 from detval.ids import Ids
@@ -12,7 +12,7 @@ from detval.inputs.areas import lacks_area
 from detval.inputs.arrays import read_array
 from detval.inputs.catalogues import read_categories, read_images
 from detval.inputs.documents import Document, read_document
-from detval.inputs.sources import is_source, open_source
+from detval.inputs.sources import opened
 
 # No evaluation can do without these. Faults in other fields wait until the field is needed.
 ESSENTIAL_FIELDS = frozenset({"record", "image entry", "image_id", "category_id", "score", "area"})
@@ -20,7 +20,7 @@ ESSENTIAL_FIELDS = frozenset({"record", "image entry", "image_id", "category_id"
 
 def refuse_faults(rows: Annotations, fields: Any, findings: Findings) -> None:
     for fault in rows.faults:
-        if fault.field in fields:
+        if fault.field in fields and not (fault.is_diverged and isinstance(rows, Detections)):
             findings.refuse(fault.field, fault.message)
 
 
@@ -57,19 +57,27 @@ def read_detections(
 ) -> Detections:
     if isinstance(given, Detections):
         return given
-    if hasattr(given, "__array__"):
-        found = read_array(given, "detections")
-    else:
+    if not hasattr(given, "__array__"):
         document = read_input(given, "detections", DETECTIONS, iou_type, threads)
-        images, categories, source = document.images, document.categories, document.source
-        found = Detections(
-            **document.common_columns(),
-            scores=document.annotations["values"],
-            images=None if images is None else read_images(images, source, findings),
-            categories=None
-            if categories is None
-            else read_categories(categories, source, findings),
-        )
+        return detections_from(document, findings)
+    found = read_array(given, "detections")
+    refuse_faults(found, ESSENTIAL_FIELDS, findings)
+    return found
+
+
+def detections_from(document: Document, findings: Findings) -> Detections:
+    images, categories, source = document.images, document.categories, document.source
+    columns, named, file_names = document.common_columns(), document.annotations["listings"], None
+    if len(named):
+        file_names = Ids(np.full(len(columns["flags"]), NO_KEY), columns["image_ids"].names)
+        file_names.keys[named["row"]] = named["key"]
+    found = Detections(
+        **columns,
+        scores=document.annotations["values"],
+        images=None if images is None else read_images(images, source, findings),
+        categories=None if categories is None else read_categories(categories, source, findings),
+        file_names=file_names,
+    )
     refuse_faults(found, ESSENTIAL_FIELDS, findings)
     return found
 
@@ -77,14 +85,13 @@ def read_detections(
 def read_input(given: Any, name: str, kind: int, iou_type: str | None, threads: int) -> Document:
     if isinstance(given, Annotations):
         raise InputError(f"{given!r} was passed as the {name}; the ground truth comes first")
-    if is_source(given):
-        given = open_source(given, name)
-    elif hasattr(given, "__next__"):
-        given = list(given)  # it may be read twice
     with_masks, with_points = iou_type in (None, "segm"), iou_type in (None, "keypoints")
-    document = read_document(given, name, kind, with_masks, with_points, threads)
-    if iou_type is not None and _needs_other_geometry(document.annotations, kind, iou_type):
-        return read_document(given, name, kind, True, True, threads)
+    with opened(given, name) as given:
+        if hasattr(given, "__next__"):
+            given = list(given)  # it may be read twice
+        document = read_document(given, name, kind, with_masks, with_points, threads)
+        if iou_type is not None and _needs_other_geometry(document.annotations, kind, iou_type):
+            return read_document(given, name, kind, True, True, threads)
     return document
 
 
@@ -109,5 +116,5 @@ def _read_listings(
     if not len(listed):
         return None
     places = images.ids.find(Ids(columns["ids"][listed["row"]], names))
-    classes = categories.ids.find(Ids(np.ascontiguousarray(listed["category"]), names))
+    classes = categories.ids.find(Ids(np.ascontiguousarray(listed["key"]), names))
     return np.stack([places, classes, listed["flag"]], axis=1)[(places >= 0) & (classes >= 0)]

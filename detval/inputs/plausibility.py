@@ -3,13 +3,13 @@
 import numpy as np
 
 from detval._kernels.rle_columns import POLYGONS
+from detval.box_formats import MOST_NORMALISED
 from detval.data import Detections, GroundTruth
 from detval.errors import Findings
 from detval.inputs.shapes import Shapes
 from detval.scene import DetectionSide
 
 _SAMPLE_ROWS = 128
-_MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
 _AS_XYWH = "write the ground truth's boxes as x, y, width, height in pixels"
 
 
@@ -18,7 +18,7 @@ def _sample(count: int) -> slice:
 
 
 def _looks_normalised(coordinates: np.ndarray) -> bool:
-    is_tiny = coordinates.size > 0 and abs(coordinates).max() < _MOST_NORMALISED
+    is_tiny = coordinates.size > 0 and abs(coordinates).max() < MOST_NORMALISED
     return bool(is_tiny and (coordinates % 1).any())
 
 
@@ -35,19 +35,21 @@ def doubt_truth(truth: GroundTruth, shapes: Shapes, areas: np.ndarray, findings:
             findings.suspect(
                 "box format",
                 f"{truth.source}: the areas fit the boxes as xyxy corners and not as xywh, as in "
-                f"bbox {boxes[-1].tolist()} with area {areas[-1]:g}; {_AS_XYWH}",
+                f"bbox {truth.quote_box((len(boxes) - 1) * rows.step)} with area "
+                f"{areas[-1]:g}; {_AS_XYWH}",
             )
         elif _looks_normalised(boxes):
             findings.warn(
                 "box format",
                 f"{truth.source}: all {len(boxes)} sampled boxes look normalised, like "
-                f"{boxes[0].tolist()}, but they are read as pixels; {_AS_XYWH}",
+                f"{truth.quote_box(0)}, but they are read as pixels; {_AS_XYWH}",
             )
         elif may_be_corners and (count := _outside_unless_corners(shapes, rows)):
             findings.warn(
                 "box format",
                 f"{truth.source}: {count} of {len(boxes)} sampled boxes reach far outside their "
-                f"image as xywh, and all fit as xyxy corners, like {boxes[0].tolist()}; {_AS_XYWH}",
+                f"image as xywh, and all fit as xyxy corners, like {truth.quote_box(0)}; "
+                f"{_AS_XYWH}",
             )
         elif len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= 0.9 * len(boxes):
             findings.warn(

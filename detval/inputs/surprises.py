@@ -152,6 +152,7 @@ def warn_of_duplicates(
     side, tied = whole.detections, matches.ranking.tied_rows
     if not len(tied):
         return
+    tied = tied[side.areas.take(tied) > 0]  # what is left of diverged detections is all alike
     hulls = () if side.extents is None else (side.extents.hulls.view(np.uint64)[:, 0],)
     if len(rows := repeated_rows(side, tied, side.scores, *hulls)):
         findings.warn(

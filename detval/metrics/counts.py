@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from detval.errors import InputError, show
 from detval.metrics.arguments import column, flags, number, require_each, require_same_length
 from detval.metrics.display import Displayed
-from detval.table import Table, plain
+from detval.table import Table
 
 _MAX_BETA = 1e6
 _MAX_GRID_LABELS = 12
@@ -134,9 +134,9 @@ class ConfusionMatrix(Displayed):
     def figures(self) -> dict[str, Any]:
         return {} if self.has_background else {"accuracy": self.accuracy}
 
-    def to_dict(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         """With the `labels`, since a class that never occurs is in no row."""
-        return {"labels": plain(self.labels)} | super().to_dict()
+        return {"labels": self.labels} | super().document()
 
     def table(self) -> Table:
         """The cells that are not 0, the largest first."""
@@ -147,13 +147,12 @@ class ConfusionMatrix(Displayed):
             count=self.counts[order],
         )
 
-    def __str__(self) -> str:
+    def shown(self) -> list[Table]:
         """A grid where one fits, and else the list of cells."""
         names = ["truth \\ predicted", *map(str, self.labels)]
         if len(self.labels) > _MAX_GRID_LABELS or len(set(names)) < len(names):
-            return super().__str__()
-        grid = Table(zip(names, [names[1:], *self.matrix.T], strict=True))
-        return f"{self.heading()}\n\n{grid}".lstrip("\n")
+            return super().shown()
+        return [Table(zip(names, [names[1:], *self.matrix.T], strict=True))]
 
 
 def confusion_matrix(

@@ -1,6 +1,7 @@
 """What all results of the metrics and the analyses share: text, HTML and JSON."""
 
 import html
+from collections.abc import Iterator
 from typing import Any
 
 from detval.table import Table, format_value, plain
@@ -15,21 +16,34 @@ class Displayed:
     def table(self) -> Table:
         raise NotImplementedError
 
+    def shown(self) -> list[Table]:
+        """What is printed below the heading."""
+        return [self.table()]
+
+    def document(self) -> dict[str, Any]:
+        """What `to_dict` gives, with its tables still as columns."""
+        return {**self.figures(), "rows": self.table()}
+
     def to_dict(self) -> dict[str, Any]:
-        """The figures and the table's `rows`, ready for strict JSON."""
-        return plain({**self.figures(), "rows": self.table()})
+        """The figures and the tables' rows, ready for strict JSON."""
+        return plain(self.document())
 
     def heading(self) -> str:
         return ", ".join(f"{name} {format_value(value)}" for name, value in self.figures().items())
 
+    def text_pieces(self) -> Iterator[str]:
+        if heading := self.heading():
+            yield heading
+        for place, table in enumerate(self.shown()):
+            yield from [""] * bool(heading or place)
+            yield from table.text_pieces()
+
     def __str__(self) -> str:
-        return f"{self.heading()}\n\n{self.table()}".lstrip("\n")
+        return "\n".join(self.text_pieces())
 
     def __repr__(self) -> str:
-        return f"{self.heading()}\n\n{self.table()!r}".lstrip("\n")
-
-    def _heading_html(self) -> str:
-        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.heading())}</p>'
+        return "\n\n".join([self.heading(), *map(repr, self.shown())]).lstrip("\n")
 
     def _repr_html_(self) -> str:
-        return self._heading_html() + self.table()._repr_html_()
+        heading = f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.heading())}</p>'
+        return heading + "".join(table._repr_html_() for table in self.shown())

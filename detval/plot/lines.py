@@ -11,6 +11,7 @@ import numpy as np
 
 from detval.plot import canvas
 from detval.plot.extra import require
+from detval.plot.simplify import thinned
 from detval.table import format_value
 
 if TYPE_CHECKING:
@@ -39,12 +40,17 @@ class Line:
         return f"{self.name}{self.name and ', '}{merit_name} {format_value(self.merit)}"
 
     def draw(self, ax: Axes, style: Mapping[str, Any]) -> Any:
-        [artist] = ax.plot(*self.points, drawstyle=self.drawstyle, linewidth=1.8, **style)
+        [artist] = ax.plot(*_thin(self.points), drawstyle=self.drawstyle, linewidth=1.8, **style)
         if len(self.points[0]) and not np.ptp(self.points, axis=1).any():
             artist.set_marker("o")  # a line that goes nowhere would not show
         if self.shadow is not None:
-            ax.plot(*self.shadow, color=style["color"], linewidth=0.9, alpha=0.5, zorder=1.9)
+            ax.plot(*_thin(self.shadow), color=style["color"], linewidth=0.9, alpha=0.5, zorder=1.9)
         return artist
+
+
+def _thin(points: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    kept = thinned(*points)
+    return points[0][kept], points[1][kept]
 
 
 def named(given: Any, kind: type[canvas.Value], method: str) -> list[tuple[str, canvas.Value]]:
@@ -80,7 +86,9 @@ def draw_lines(
 def _draw_crowd(ax: Axes, lines: list[Line]) -> Any:
     """Returns a sample for the legend, where a line as faint as these would vanish."""
     line_2d = require("matplotlib.lines").Line2D
-    paths = [line_2d(*line.points, drawstyle=line.drawstyle).get_path().vertices for line in lines]
+    paths = [
+        line_2d(*_thin(line.points), drawstyle=line.drawstyle).get_path().vertices for line in lines
+    ]
     alpha = min(0.5, max(0.05, 2.5 / math.sqrt(len(lines))))
     crowd = require("matplotlib.collections").LineCollection(
         paths, colors=canvas.GREY, linewidths=0.6, alpha=alpha, zorder=1.5

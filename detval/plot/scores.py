@@ -15,6 +15,7 @@ from detval.metrics import Calibration, Roc
 from detval.metrics.arguments import number
 from detval.plot import canvas
 from detval.plot.lines import STYLES, Line, draw_lines, named
+from detval.plot.simplify import thinned
 from detval.result import Result
 from detval.table import format_value
 
@@ -33,15 +34,17 @@ def score_curves(
     if isinstance(sweep, Result) and isinstance(cut, Thresholds):
         sweep = sweep.sweep(iou=cut.iou)
     sweep = canvas.computed(sweep, Sweep, "sweep")
-    order = np.argsort(-sweep.scores, kind="stable")
-    scores, rates = sweep.scores[order], {name: getattr(sweep, name)[order] for name in _RATES}
-    marked, reason = _chosen_cut(cut, scores, rates["f1"])
+    order = _falling(sweep)
+    scores = sweep.scores[order]
+    marked, reason = _chosen_cut(cut, scores, sweep.f1[order])
     corner = None if ax is None else "best"
     ax, entries = canvas.axes(ax, 7.6), []
     for (name, label), style in zip(_RATES.items(), STYLES, strict=False):
-        [line] = ax.plot(scores, rates[name], drawstyle="steps-post", linewidth=1.8, **style)
+        rates = getattr(sweep, name)[order]
+        kept = thinned(rates)
+        [line] = ax.plot(scores[kept], rates[kept], drawstyle="steps-post", linewidth=1.8, **style)
         entries.append((line, label))
-        at_cut = rates[name][scores == marked][:1]
+        at_cut = rates[scores == marked][:1]
         ax.plot([marked] * len(at_cut), at_cut, "o", color=style["color"])
     if math.isfinite(marked):
         entries.append((ax.axvline(marked, **_DIAGONAL), f"{reason} at {marked:.4g}"))
@@ -50,6 +53,11 @@ def score_curves(
     canvas.legend(ax, entries, corner)
     ax.set_ylim(canvas.UNIT_RANGE)
     return canvas.finish(ax, f"Keeping what reaches a score (overlap {sweep.iou:g})", "Score")
+
+
+def _falling(sweep: Sweep) -> Any:
+    is_sorted = (sweep.scores[1:] <= sweep.scores[:-1]).all()
+    return slice(None) if is_sorted else np.argsort(-sweep.scores, kind="stable")
 
 
 def _chosen_cut(cut: Any, scores: np.ndarray, f1: np.ndarray) -> tuple[float, str]:
@@ -83,7 +91,7 @@ def froc(curves: Sweep | Result | Mapping[Any, Sweep | Result], *, ax: Axes | No
     high = max([1, *(np.nanmax(sweep.fp_per_image, initial=0) for _, sweep in sweeps)])
     lines = []
     for name, sweep in sweeps:
-        order = np.argsort(-sweep.scores, kind="stable")
+        order = _falling(sweep)
         points = np.maximum(sweep.fp_per_image[order], low), sweep.recall[order]
         lines.append(Line(name, sweep.recall_at(1), points, "steps-post"))
     if ax is not None and ax.get_xscale() == "log":

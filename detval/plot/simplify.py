@@ -9,6 +9,8 @@ from detval.metrics import ConfusionMatrix, PRCurve
 from detval.metrics.counts import ratio
 from detval.settings import Settings
 
+_STRETCHES = 10_000
+
 
 def overlap_name(settings: Settings) -> str:
     return "OKS" if settings.iou_type == "keypoints" else "IoU"
@@ -17,6 +19,21 @@ def overlap_name(settings: Settings) -> str:
 def evenly(count: int, most: int) -> np.ndarray:
     """At most so many of the places, equally far apart, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def thinned(*columns: np.ndarray) -> np.ndarray:
+    """The points of a long curve that a picture needs: the extremes of each short stretch."""
+    count = len(columns[0])
+    length = count // _STRETCHES
+    if length < 8:
+        return np.arange(count)
+    starts = np.arange(_STRETCHES) * length
+    # The first stretch is kept whole, since a curve changes fastest there.
+    kept = [np.arange(length), starts, starts + length - 1, np.arange(starts[-1] + length, count)]
+    for column in columns:
+        stretches = column[: _STRETCHES * length].reshape(_STRETCHES, length)
+        kept += [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate(kept))
 
 
 def envelope_corners(curve: PRCurve) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """The numbers behind the slider and the curves. The page's script only looks them up."""
 
 import math
-from decimal import ROUND_FLOOR, Context, Decimal
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -42,22 +42,9 @@ def chart_data(result: Result, iou: float, cut: float | None, best: float | None
     }
 
 
-def best_cut(result: Result, iou: float) -> float | None:
-    """The cut with the best F1, in the fewest digits that keep the same detections."""
-    best = result.thresholds(per_class=False, iou=iou).score
-    if math.isinf(best):
-        return None
-    scores = result._matches.ranked_scores
-    dropped = scores.max(initial=-math.inf, where=scores < best)
-    for digits in range(2, 17):
-        shorter = float(Context(digits, ROUND_FLOOR).create_decimal(repr(best)))
-        if shorter > dropped:
-            return shorter
-    return best
-
-
 def _round_cuts(scores: np.ndarray) -> list[float]:
     """Round numbers that span the scores, which may be logits or percentages."""
+    scores = scores[np.isfinite(scores)]
     ends = [scores.min(), scores.max()] if len(scores) else [0, 1]
     low, high = (Decimal(str(end)) for end in np.clip(ends, -_LARGEST, _LARGEST))
     if low == high:

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.bootstrap import estimates
+from detval.analysis.cut_search import best_f1_cut
 from detval.comparison import Comparison
 from detval.errors import InputError, counted, printable
 from detval.metrics.arguments import number, whole_number
 from detval.plot.extra import require
 from detval.plot.simplify import condensed, overlap_name
-from detval.report.charts import best_cut, chart_data
+from detval.report.charts import chart_data
 from detval.report.settings_list import list_settings
 from detval.report.thumbnails import ImageFolder
 from detval.report.worst import worst_images
@@ -53,7 +54,7 @@ def render(
     _check_subjects(result, comparison)
     iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
     folder = None if images is None else ImageFolder(images)
-    best = best_cut(result, iou)
+    best = best_f1_cut(result._outcomes(iou))
     cut = best if score is None else number("score", score, -1e300, 1e300)
     script = _asset("page.js")
     template = _environment().get_template("page.html")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.read_objects import NOT_FINITE
 from detval._kernels.table import (
     HAS_BOX,
     HAS_MASK,
@@ -13,7 +14,7 @@ from detval._kernels.table import (
     spans_of,
 )
 from detval.box_formats import to_xywh
-from detval.data import Annotations, Categories, Detections, GroundTruth, Images, Poses
+from detval.data import Annotations, Categories, Detections, Fault, GroundTruth, Images, Poses
 from detval.errors import Findings, show
 from detval.ids import Id, Ids
 from detval.training.batches import Batch, Rows
@@ -48,7 +49,12 @@ def to_categories(classes: Iterable[Id]) -> Categories:
 
 def to_detections(rows: Rows, ids: Ids) -> Detections:
     columns = _common_columns(rows, ids)
-    return _Predictions(source="predictions", boxes=rows.boxes, scores=rows.values, **columns)
+    numbers = [rows.boxes, rows.values, *([] if rows.points is None else [rows.points])]
+    is_diverged = any(np.fmax.reduce(column, None, initial=0) == np.inf for column in numbers)
+    faults = (Fault("bbox", NOT_FINITE, f"predictions {NOT_FINITE}"),) * is_diverged
+    return _Predictions(
+        source="predictions", boxes=rows.boxes, scores=rows.values, faults=faults, **columns
+    )
 
 
 def to_ground_truth(
@@ -71,6 +77,7 @@ def to_ground_truth(
     truth = _Targets(
         source="targets",
         boxes=boxes,
+        given_boxes=rows.boxes,
         areas=rows.values,
         images=images,
         categories=categories,

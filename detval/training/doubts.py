@@ -19,7 +19,7 @@ _COARSE = 0.015  # the mean step between a type's numbers, as a share of the box
 def _sample(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     step = len(rows.labels) // _SAMPLE + 1
     boxes, values = rows.boxes[::step].astype(np.float64), rows.values[::step]
-    boxed = ~np.isnan(boxes[:, 0])
+    boxed = np.isfinite(boxes[:, 0])
     return boxes[boxed], values[boxed]
 
 

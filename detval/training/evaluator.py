@@ -3,10 +3,11 @@
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from detval.box_formats import parse_box_format
+from detval.caching import cached_property
 from detval.errors import Findings, InputError, emit_warnings, show
 from detval.evaluation import read_and_score, resolve_threads
 from detval.ids import Ids
@@ -40,6 +41,10 @@ class Evaluator:
         threads: int | None = None,
         **options: Any,
     ) -> None:
+        if unknown := options.keys() - make_settings.__kwdefaults__:  # type: ignore[operator]
+            raise TypeError(
+                f"Evaluator has no option {min(unknown)!r}; see detval.evaluate for them"
+            )
         self._settings = make_settings(box_format=parse_box_format(box_format), **options)
         self._threads = check_threads(threads)
         self._collection = Collection()
@@ -105,13 +110,16 @@ class Evaluator:
         return *self._collection.distinct_images(empty, findings, threads), findings
 
     def _with_other_ranks(
-        self, group: Any, gather: Callable[[Any], list[Any]] | None = None
+        self,
+        group: Any,
+        gather: Callable[[Any], list[Any]] | None = None,
+        own: Callable[[], Collection] | None = None,
     ) -> "Evaluator":
         """After the one exchange, every rank holds the same and so fails or succeeds alike."""
         if gather is None and not distributed.has_other_ranks(group):
             return self
         shares = distributed.exchange(
-            lambda: (self._setup, self._collection.packed()),
+            lambda: (self._setup, (own() if own else self._collection).packed()),
             gather or partial(distributed.all_gather, group=group),
         )
         for rank, (setup, _) in enumerate(shares):

@@ -1,6 +1,7 @@
 """The fields of one side of a batch -> checked arrays."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from detval._kernels.read_batches import stack
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import PLAIN_LIMIT
+from detval.box_formats import NORMALISED, to_xywh
 from detval.errors import InputError, counted, show
-from detval.training.tensors import to_integers, to_numbers, torch_types
+from detval.training.tensors import in_format, keep_rows, to_integers, to_numbers, torch_types
 
 Value = TypeVar("Value")
 
@@ -25,6 +27,17 @@ LABELS = Field("labels", limit=2**32)
 SCORES = Field("scores")
 BOXES = Field("boxes", width=4, default=np.nan)
 AREA = Field("area", default=np.nan)
+_ROW_KEYS = (
+    "labels",
+    "boxes",
+    "scores",
+    "masks",
+    "keypoints",
+    "area",
+    "iscrowd",
+    "ignore",
+    "difficult",
+)
 
 
 def flag_field(key: str) -> Field:
@@ -34,8 +47,8 @@ def flag_field(key: str) -> Field:
 class Records:
     """The dicts of a batch's predictions or targets."""
 
-    def __init__(self, name: str, given: Any) -> None:
-        self.name = name
+    def __init__(self, name: str, given: Any, box_format: str = "xyxy") -> None:
+        self.name, self.box_format = name, box_format
         if type(given) is not list and (
             isinstance(given, Mapping | str) or not isinstance(given, Iterable)
         ):
@@ -50,6 +63,7 @@ class Records:
         self.counts: list[Any] = [None] * len(self.dicts)  # set by the first column, the labels
         self._torch_types = torch_types()
         self.odd_box_types: set[Any] = set()  # other than float32 and float64
+        self.unlabelled: list[int] = []  # the images that have a negative label
         self.lacking: dict[str, list[int]] = {}  # the images with rows that lack a field
 
     def _to_dict(self, index: int, item: Any) -> dict[str, Any]:
@@ -80,9 +94,12 @@ class Records:
         record, count = self.dicts[index], self.counts[index]
         if record.get(field.key) is not None:
             column = self.read(index, field.key, lambda value: _to_column(value, field, count))
+            if field is LABELS and column.min(initial=0) < 0:
+                self.unlabelled.append(index)
             if field is BOXES and len(column):
                 self.odd_box_types.add(getattr(record["boxes"], "dtype", None))
-            return column
+                column = in_format(self.box_format, column, record["boxes"])
+            return column if field.limit else self.finite(index, field.key, column)
         if count == 0 or (count is None and self._is_empty(index)):
             return _to_column((), field, 0)
         if field.default is None:
@@ -90,6 +107,44 @@ class Records:
         self.lacking.setdefault(field.key, []).append(index)
         shape = (count, field.width) if field.width else (count,)
         return np.full(shape, field.default, np.int64 if field.limit else np.float32)
+
+    def finite(self, index: int, key: str, array: np.ndarray) -> np.ndarray:
+        """A model that diverges must not end its own run, so its rows are kept as infinity."""
+        if np.isfinite(array).all():
+            return array
+        if self.name == "targets":
+            self.read(index, key, lambda _: check_finite(array))
+        array = array.copy()
+        array[~np.isfinite(array).reshape(len(array), -1).all(axis=1)] = np.inf
+        return array
+
+    def drop_padding(self) -> bool:
+        """Rows with a negative label and an empty shape only fill a batch up. Returns if any."""
+        had_any, images, self.unlabelled = False, self.unlabelled, []
+        for index in images:
+            is_padding = (self.read(index, "labels", to_integers).ravel() < 0) & self._are_empty(
+                index
+            )
+            if is_padding.any():
+                had_any, record = True, self.dicts[index]
+                rows = {key: record[key] for key in _ROW_KEYS if record.get(key) is not None}
+                self.dicts[index] = record | {
+                    key: self.read(index, key, partial(keep_rows, kept=~is_padding)) for key in rows
+                }
+                self.counts[index] = None
+        return had_any
+
+    def _are_empty(self, index: int) -> Any:
+        record, count = self.dicts[index], self.counts[index]
+        if record.get("boxes") is not None:
+            boxes = self.read(index, "boxes", lambda value: _to_column(value, BOXES, count))
+            layout = self.box_format.removesuffix(NORMALISED)
+            boxes = to_xywh(in_format(layout, boxes, record["boxes"]), layout, None)
+            return ~(boxes[:, 2:] > 0).all(axis=1)
+        masks = record.get("masks")
+        if masks is None or len(masks) != count or isinstance(masks[0], Mapping):
+            return np.zeros(count, bool)
+        return ~(self.read(index, "masks", to_numbers).reshape(count, -1) > 0).any(axis=1)
 
     def _is_empty(self, index: int) -> bool:
         """Whether an image without labels has no rows, rather than keys of other names."""
@@ -135,6 +190,4 @@ def _to_column(value: Any, field: Field, count: int | None) -> np.ndarray:
     if array.dtype.kind == "b" and array.size:
         raise BadValue("must be numbers, not booleans")
     is_narrow = array.dtype.kind == "f" and array.itemsize <= 4
-    array = array.astype(np.float32 if is_narrow else np.float64, order="C")
-    check_finite(array)
-    return array
+    return array.astype(np.float32 if is_narrow else np.float64, order="C")

@@ -1,5 +1,6 @@
 """One image's masks and keypoints -> what is kept of them. Bad values raise BadValue."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,22 +15,25 @@ from detval.training.fields import check_count, check_finite
 from detval.training.tensors import is_tensor, to_numbers
 
 _PROBABILITY_SLACK = 0.01  # resizing overshoots a little
+_FULL_BYTE = 255
+_MOST_MARKS = 16
 
 
-def to_masks(given: Any, count: int) -> Masks | None:
-    """From [N, H, W] or [N, 1, H, W] pixels, or from a list of COCO RLEs."""
+def to_masks(given: Any, count: int, is_target: bool) -> tuple[Masks | None, list[int]]:
+    """From [N, H, W] or [N, 1, H, W] pixels or a list of COCO RLEs; and the rows that hold NaN."""
     if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
         check_count(len(given), count, (len(given),))
-        return _from_rles(list(given))
+        return _from_rles(list(given)), []
     # Thresholding on the device leaves a quarter to copy.
     on_device = is_tensor(given) and given.device.type not in ("cpu", "meta") and given.numel()
-    if on_device and given.is_floating_point():
-        given = _threshold(given.detach())
+    diverged: list[int] = []
+    if on_device and given.is_floating_point() and given.ndim:
+        given, diverged = _threshold(given.detach(), is_target)
     pixels = to_numbers(given)
     shape = pixels.shape
     if not pixels.size:
         check_count(0, count, shape)
-        return None
+        return None, []
     if pixels.ndim == 4 and shape[1] == 1:
         pixels = pixels[:, 0]
     if pixels.ndim != 3:
@@ -37,17 +41,41 @@ def to_masks(given: Any, count: int) -> Masks | None:
     check_count(len(pixels), count, shape)
     if max(shape[-2:]) > SIDE_LIMIT or shape[-2] * shape[-1] >= 2**32:
         raise BadValue(f"must have sides of up to {SIDE_LIMIT:,}, and under 2**32 pixels a mask")
-    return mask_columns.from_bitmaps(_threshold(pixels) if pixels.dtype.kind == "f" else pixels)
+    if pixels.dtype.kind == "f":
+        pixels, diverged = _threshold(pixels, is_target)
+    elif pixels.dtype != bool and _are_soft(pixels):
+        pixels = pixels > _FULL_BYTE // 2
+    return mask_columns.from_bitmaps(pixels), diverged
 
 
-def _threshold(probabilities: Any) -> Any:
+def _threshold(probabilities: Any, is_target: bool) -> tuple[Any, list[int]]:
     low, high = float(probabilities.min()), float(probabilities.max())
+    if not (is_target or math.isfinite(high - low)):
+        rows = [row for row, mask in enumerate(probabilities) if not (abs(mask) < math.inf).all()]
+        return probabilities > 0.5, rows
     if not -_PROBABILITY_SLACK <= low <= high <= 1 + _PROBABILITY_SLACK:
         raise BadValue(
             f"holds floats from {low:g} to {high:g}, which are not probabilities; threshold them "
             "first, as in `logits > 0`"
         )
-    return probabilities > 0.5
+    return probabilities > 0.5, []
+
+
+def _are_soft(pixels: np.ndarray) -> bool:
+    """Whether integers are probabilities out of 255, and not a mark or a few for the foreground."""
+    high = pixels.max()
+    if high <= 1 or all(
+        np.count_nonzero(m == m.max()) == np.count_nonzero(m) for m in pixels if m.any()
+    ):
+        return False
+    if high > _FULL_BYTE or pixels.min() < 0:
+        raise BadValue(
+            f"holds several integers from {pixels.min()} to {high} in one mask, which are not "
+            "probabilities out of 255; threshold them first"
+        )
+    return bool(
+        high > _FULL_BYTE // 2 or np.count_nonzero(np.bincount(pixels.ravel())) > _MOST_MARKS
+    )
 
 
 def _from_rles(rles: list[Any]) -> Masks:
@@ -81,8 +109,9 @@ def to_points(given: Any, count: int, sigma_count: int, is_target: bool) -> np.n
         )
     check_count(len(array), count, array.shape)
     array = array.reshape(count, sigma_count, -1).astype(np.float64)
-    if is_target:
-        check_finite(array[..., 2])
-    unlabelled = array[..., 2:] <= 0 if is_target else False
+    if not is_target:
+        return array[..., :2]
+    check_finite(array[..., 2])
+    unlabelled = array[..., 2:] <= 0
     check_finite(np.where(unlabelled, 0, array[..., :2]))
     return np.where(unlabelled, np.nan, array[..., :2])

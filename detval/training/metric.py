@@ -1,27 +1,33 @@
 """torchmetrics' MeanAveragePrecision, on an Evaluator."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torchmetrics import Metric
 from torchmetrics.utilities.distributed import gather_all_tensors
+from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from detval.errors import Findings, InputError, emit_warnings, show
 from detval.ids import Ids
 from detval.result import Result
 from detval.settings import Settings, check_choice, make_settings
 from detval.training.batches import Batch
+from detval.training.coco_files import read_files, write_files
 from detval.training.collection import Collection
 from detval.training.columns import distinct_labels
 from detval.training.evaluator import Dicts, Evaluator
 from detval.training.fields import Records
 from detval.training.overlaps import overlap_matrices
 from detval.training.scoring import score
+from detval.training.state import from_bytes, to_bytes
+
+State = list[torch.Tensor]  # a batch each; see `state`
 
 _SHAPE_KEYS = {"bbox": "boxes", "segm": "masks"}
 _SIZES = ("small", "medium", "large")
@@ -30,7 +36,7 @@ _SIZES = ("small", "medium", "large")
 class MeanAveragePrecision(Metric):
     """Takes the arguments of torchmetrics' class and gives its keys, with -1 for undefined.
 
-    `backend` is accepted and has no effect. The images are kept on the CPU.
+    `backend` is accepted and has no effect. The state is `batches`, on the CPU.
     """
 
     is_differentiable = False
@@ -38,6 +44,8 @@ class MeanAveragePrecision(Metric):
     full_state_update = True
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
+    if TYPE_CHECKING:  # TorchScript reads the annotations, and in torch 2.0 fails on this one
+        batches: State
 
     def __init__(
         self,
@@ -65,26 +73,28 @@ class MeanAveragePrecision(Metric):
         self.rec_thresholds = _grid("rec_thresholds", rec_thresholds, 0, 1, 101)
         caps = max_detection_thresholds
         self.max_detection_thresholds = [1, 10, 100] if caps is None else caps
-        self._start_collecting()
-        self._own_evaluator: Evaluator | None = None  # while synced
         self.max_detection_thresholds = list(self._settings().caps)
+        self.backend, self.warn_on_many_detections = backend, True
+        self.add_state("batches", default=[], dist_reduce_fx=None)
 
-    def _start_collecting(self) -> None:
-        """Only the formats are fixed here. Scoring follows the attributes, which users assign."""
-        check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
-        geometries = _geometries(self.iou_type)
-        self._formats = self.box_format, geometries
-        self._evaluator = Evaluator(
-            box_format=self.box_format, iou_type="segm" if "segm" in geometries else "bbox"
-        )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # 0.1.0 kept the images in an Evaluator, and while synced its own in a second one.
+        whole, own = state.pop("_evaluator", None), state.pop("_own_evaluator", None)
+        formats_used = state.pop("_formats", None)
+        super().__setstate__(state)
+        if whole is not None:
+            box_format, geometries = formats_used
+            formats = {"box_format": box_format, "iou_type": list(geometries)}
+            self.add_state("batches", default=[], dist_reduce_fx=None)
+            self.batches = _to_state(whole._collection, formats)
+            self._cache = own and {"batches": _to_state(own._collection, formats)}
 
-    def _follow_formats(self) -> None:
-        if self._formats != (self.box_format, _geometries(self.iou_type)):
-            if self._evaluator._collection.batches:
-                raise InputError("box_format or iou_type changed after update(); call reset()")
-            self._start_collecting()
+    def _current_formats(self) -> dict[str, Any]:
+        return {"box_format": self.box_format, "iou_type": list(_geometries(self.iou_type))}
 
     def _settings(self) -> Settings:
+        """Scoring follows the attributes, which users assign."""
+        check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
         caps, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
         if not isinstance(caps, list | tuple) or len(caps) != 3:
             raise InputError(f"max_detection_thresholds must be a list of three, not {show(caps)}")
@@ -96,65 +106,88 @@ class MeanAveragePrecision(Metric):
         return replace(settings, recall_grid=grid)
 
     def update(self, preds: Dicts, target: Dicts) -> None:
-        self._follow_formats()
-        self._evaluator.update(self._select("preds", preds), self._select("target", target))
+        formats = self._current_formats()
+        if self.batches and _from_state(self.batches[:1])[1] != formats:
+            raise InputError("box_format or iou_type changed after update(); call reset()")
+        evaluator = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
+        evaluator = evaluator._holding(Collection())
+        evaluator.update(self._select("preds", preds), self._select("target", target))
+        self.batches += _to_state(evaluator._collection, formats)
 
     def compute(self) -> dict[str, Any]:
-        values, warnings = self._values(self._evaluator)
+        values, warnings = self._values(self.batches)
         emit_warnings(warnings)
         return values
 
-    def forward(self, preds: Dicts, target: Dicts) -> dict[str, Any]:
-        """Adds a batch, and returns the scores of that batch alone."""
-        preds, target = self._select("preds", preds), self._select("target", target)
-        self.update(preds, target)
-        alone = self._evaluator._holding(Collection())
-        alone.update(preds, target)
+    @torch.jit.unused
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Adds a batch, and returns its own scores. The inherited one copies the whole state."""
+        if self._is_synced:
+            raise TorchMetricsUserError("the metric is synced; call unsync() before forward()")
+        earlier = len(self.batches)
+        self.update(*args, **kwargs)
+        alone = self.batches[earlier:]
         if self.dist_sync_on_step and self.distributed_available_fn():
             alone = self._gathered(alone, self.dist_sync_fn, self.process_group)
         self._forward_cache: Any = self._values(alone)[0]
         return self._forward_cache
 
-    def reset(self) -> None:
-        super().reset()
-        self._evaluator.reset()
-        self._own_evaluator = None
-
     def merge_state(self, incoming_state: Any) -> None:
-        """Adds the images of another of these metrics."""
-        self._evaluator.merge(getattr(incoming_state, "_evaluator", incoming_state))
-        self._update_count += incoming_state.update_count
+        """Adds the images of another of these metrics, or of its `metric_state`."""
+        state = getattr(incoming_state, "metric_state", incoming_state)
+        if not isinstance(state, dict) or "batches" not in state:
+            raise InputError(f"merge_state takes such a metric or its state, not {show(state)}")
+        own, formats = self._load(self.batches)
+        own.merge(self._load(state["batches"])[0])
+        self.batches = _to_state(own._collection, formats)
+        self._update_count += getattr(incoming_state, "update_count", 1)
         self._computed = None
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
         return self._plot(val, ax)
 
+    @staticmethod
+    def coco_to_tm(
+        coco_preds: str, coco_target: str, iou_type: Any = "bbox", backend: str = "pycocotools"
+    ) -> tuple[Any, Any]:
+        """The arguments of `update`, with xywh boxes, from a results file and its ground truth."""
+        return read_files(coco_preds, coco_target, _geometries(iou_type))
+
+    def tm_to_coco(self, name: str = "tm_map_input") -> None:
+        """Writes the images so far to `name`_preds.json and `name`_target.json."""
+        evaluator, formats = self._load(self.batches)
+        batch, ids, _ = evaluator._images()
+        write_files(name, batch, ids.tolist(), formats["box_format"])
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        super()._load_from_state_dict(*args, **kwargs)
+        self.batches, self._computed = list(self.batches), None
+
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
-        is_custom = dist_sync_fn is not gather_all_tensors
-        whole = self._gathered(
-            self._evaluator,
-            dist_sync_fn if is_custom else None,
-            process_group or self.process_group,
-        )
-        self._own_evaluator, self._evaluator = self._evaluator, whole
+        sync = None if dist_sync_fn is gather_all_tensors else dist_sync_fn
+        self.batches = self._gathered(self.batches, sync, process_group or self.process_group)
 
-    def unsync(self, should_unsync: bool = True) -> None:
-        super().unsync(should_unsync)
-        if should_unsync and self._own_evaluator is not None:
-            self._evaluator, self._own_evaluator = self._own_evaluator, None
-
-    def _gathered(
-        self, evaluator: Evaluator, sync: Callable[..., Any] | None, group: Any
-    ) -> Evaluator:
-        if sync is None:
-            return evaluator._with_other_ranks(group)
-
+    def _gathered(self, state: State, sync: Any, group: Any) -> State:
         def gather(item: Any) -> list[Any]:
             sent = torch.frombuffer(bytearray(pickle.dumps(item)), dtype=torch.uint8)
             received = sync(sent.to(self.device), group=group)
             return [pickle.loads(part.numpy(force=True).tobytes()) for part in received]
 
-        return evaluator._with_other_ranks(group, gather)
+        formats = _from_state(state[:1])[1] or self._current_formats()
+        own = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
+        whole = own._with_other_ranks(group, sync and gather, lambda: _from_state(state)[0])
+        return state if whole is own else _to_state(whole._collection, formats)
+
+    def _load(self, state: State) -> tuple[Evaluator, dict[str, Any]]:
+        """The images are in the formats of the metric that took them, which may be another."""
+        collection, formats = _from_state(state)
+        formats = formats or self._current_formats()
+        if not set(_geometries(self.iou_type)) <= set(formats["iou_type"]):
+            raise InputError(
+                f"the images were kept for iou_type {formats['iou_type']}; call reset()"
+            )
+        evaluator = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
+        return evaluator._holding(collection), formats
 
     def _select(self, name: str, given: Dicts) -> list[dict[str, Any]]:
         """Without the keys that torchmetrics disregards, since they could move a size class."""
@@ -169,15 +202,15 @@ class MeanAveragePrecision(Metric):
             return records.dicts
         return [{key: record[key] for key in keys if key in record} for record in records.dicts]
 
-    def _values(self, evaluator: Evaluator) -> tuple[dict[str, Any], list[str]]:
-        self._follow_formats()
+    def _values(self, state: State) -> tuple[dict[str, Any], list[str]]:
+        evaluator, formats = self._load(state)
         batch, ids, findings = evaluator._images()
         assert batch.targets is not None
         values: dict[str, Any] = {}
         geometries, settings = _geometries(self.iou_type), self._settings()
         warnings, top = findings.warnings, settings.caps[-1]
         for geometry in geometries:
-            settings = replace(settings, iou_type=geometry)
+            settings = replace(settings, iou_type=geometry, box_format=formats["box_format"])
             result = _score(batch, ids, settings, merged=self.average == "micro")
             warnings += result.warnings
             own = dict(zip(_summary_keys(settings.caps), _to_tensor(result.stats), strict=True))
@@ -202,6 +235,33 @@ class MeanAveragePrecision(Metric):
         return values, list(dict.fromkeys(warnings))
 
 
+@cache
+def _evaluator(box_format: str, with_masks: bool) -> Evaluator:
+    """It stays empty, and lends its options."""
+    return Evaluator(box_format=box_format, iou_type="segm" if with_masks else "bbox")
+
+
+def _to_state(collection: Collection, formats: dict[str, Any]) -> State:
+    notes = {"formats": formats, "merged": collection._is_merged, "padding": collection._padding}
+    contents = (to_bytes(batch, notes) for batch in collection.batches)
+    return [torch.frombuffer(content, dtype=torch.uint8) for content in contents]
+
+
+def _from_state(state: State) -> tuple[Collection, dict[str, Any] | None]:
+    """Also the box_format and iou_type that the images were read with, if there are any."""
+    collection, formats = Collection(), None
+    for tensor in state:
+        # `set_dtype` turns even bytes into floats, which hold them exactly.
+        batch, notes = from_bytes(tensor.to("cpu", torch.uint8).numpy())
+        formats = formats or notes["formats"]
+        if formats != notes["formats"]:
+            raise InputError("the images differ in box_format or iou_type; call reset()")
+        collection.add(batch)
+        collection._is_merged |= notes["merged"]
+        collection._padding = max(collection._padding, notes["padding"])
+    return collection, formats
+
+
 def _geometries(given: Any) -> tuple[str, ...]:
     geometries = tuple(given) if isinstance(given, list | tuple) else (given,)
     for geometry in geometries or [given]:
@@ -220,7 +280,9 @@ def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
     # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
     objects = objects._replace(values=np.where(objects.values > 0, objects.values, np.nan))
     if settings.iou_type == "segm":
-        found = found._replace(boxes=np.full_like(found.boxes, np.nan), all_boxed=False)
+        found = found._replace(
+            boxes=np.where(np.isinf(found.boxes), np.inf, np.nan), all_boxed=False
+        )
     if merged:
         found, objects = (r._replace(labels=np.zeros_like(r.labels)) for r in (found, objects))
     batch = batch._replace(predictions=found, targets=objects)

@@ -28,10 +28,10 @@ _LVIS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")
 def read_batch(
     predictions: Any, targets: Any, settings: Settings, truth: GroundTruth | None
 ) -> Batch:
-    found = Records("predictions", predictions)
+    found = Records("predictions", predictions, str(settings.box_format))
     if targets is None and truth is None:
         raise InputError("update needs targets, since the Evaluator was given no ground truth")
-    wanted = None if targets is None else Records("targets", targets)
+    wanted = None if targets is None else Records("targets", targets, found.box_format)
     if wanted is not None and len(wanted.dicts) != len(found.dicts):
         raise InputError(
             f"there are predictions for {counted(len(found.dicts), 'image')} but targets for "
@@ -100,6 +100,8 @@ def _places(ids: list[Id] | None, count: int, truth: GroundTruth) -> np.ndarray:
 
 def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
     labels = records.column(LABELS)
+    if records.unlabelled and records.drop_padding():
+        labels = records.column(LABELS)
     boxes = records.column(BOXES)
     flags = None
     if is_target:
@@ -131,7 +133,9 @@ def _with_figures(rows: Rows, records: Records, settings: Settings, is_target: b
         wants_masks = iou_type == "segm" or index in unboxed or lacks_area
         masks.append(None)
         if wants_masks and record.get("masks") is not None:
-            masks[-1] = records.read(index, "masks", partial(to_masks, count=count))
+            to_rles = partial(to_masks, count=count, is_target=is_target)
+            masks[-1], diverged = records.read(index, "masks", to_rles)
+            rows.boxes[start:stop][diverged] = np.inf
         elif count and iou_type == "segm":
             raise records.missing(index, "masks", ", which iou_type='segm' needs")
         elif index in unboxed and iou_type == "bbox":
@@ -140,7 +144,8 @@ def _with_figures(rows: Rows, records: Records, settings: Settings, is_target: b
             continue
         if record.get("keypoints") is not None:
             convert = partial(to_points, count=count, sigma_count=sigma_count, is_target=is_target)
-            poses.append(records.read(index, "keypoints", convert))
+            points = records.read(index, "keypoints", convert)
+            poses.append(points if is_target else records.finite(index, "keypoints", points))
         elif count:
             raise records.missing(index, "keypoints", ", which iou_type='keypoints' needs")
         if lacks_area and masks[-1] is None and rows.flags is not None:
@@ -151,8 +156,8 @@ def _with_figures(rows: Rows, records: Records, settings: Settings, is_target: b
                     f"targets[{index}] needs a positive 'area' for each pose, which is the scale "
                     "of keypoint similarity; give the area of its figure, or 'masks'"
                 )
-    points = np.concatenate(poses) if iou_type == "keypoints" else None
-    return rows._replace(points=points, masks=join_masks(masks, rows.counts))
+    all_points = np.concatenate(poses) if iou_type == "keypoints" else None
+    return rows._replace(points=all_points, masks=join_masks(masks, rows.counts))
 
 
 def _mask_sizes(rows: Rows) -> np.ndarray:

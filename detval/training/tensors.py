@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_objects import BadValue, to_id
+from detval.box_formats import MOST_NORMALISED, NORMALISED, from_xywh, to_xywh
 from detval.ids import Id
 
 # Significant bits, by the name that NumPy and torch both give the type.
@@ -58,13 +59,43 @@ def _to_array(value: Any) -> np.ndarray:
         # The upper half of a float32. A cast by torch could wait for threads lost in a fork.
         halves = value.detach().view(torch.int16).numpy(force=True)
         return np.asarray(halves.astype(np.int32) << 16).view(np.float32)
-    if value.is_floating_point() and value.dtype.itemsize == 1:
+    if value.is_floating_point() and value.element_size() == 1:
         value = value.float()
     return value.numpy(force=True)
 
 
 def _holds_tensors(item: Any) -> bool:
     return is_tensor(item[0] if isinstance(item, list | tuple) and item else item)
+
+
+def keep_rows(value: Any, kept: np.ndarray) -> Any:
+    """Of a list, an array or a tensor. Any other length is left for the checks to find."""
+    if not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0 or len(value) != len(kept):
+        return value
+    rows = np.flatnonzero(kept).tolist()
+    if isinstance(value, list | tuple):
+        return [value[row] for row in rows]
+    if _own_layout(value):
+        return sys.modules["torchvision.tv_tensors"].wrap(value[rows], like=value)
+    return value[rows] if is_tensor(value) else np.asarray(value)[rows]
+
+
+def _own_layout(boxes: Any) -> str | None:
+    """That of torchvision's BoundingBoxes, which carry it along."""
+    name = getattr(getattr(boxes, "format", None), "name", None) if is_tensor(boxes) else None
+    return name and name.lower()
+
+
+def in_format(box_format: str, boxes: np.ndarray, given: Any) -> np.ndarray:
+    """`boxes` are the numbers of `given`, which may know better how they are written."""
+    if (own := _own_layout(given)) is None:
+        return boxes
+    layout = box_format.removesuffix(NORMALISED)
+    if own != layout:
+        boxes = from_xywh(to_xywh(boxes, own, None), layout)
+    is_in_pixels = layout != box_format and (abs(boxes) > MOST_NORMALISED).any()
+    sides = given.canvas_size if layout == "yxyx" else given.canvas_size[::-1]
+    return boxes / np.tile(sides, 2) if is_in_pixels else boxes
 
 
 def to_integers(value: Any) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -255,3 +256,139 @@ def test_options_assigned_later_count(name, value):
     ours.box_format = "xywh"
     with refusal("changed after update"):
         ours.update([], [])
+
+
+@pytest.mark.parametrize("own", ["XYWH", "XYXY", "CXCYWH"])
+@pytest.mark.parametrize("stated", ["xyxy", "xywh", "yxyx", "cxcywh-normalised"])
+def test_bounding_boxes_are_read_in_their_own_format(own, stated):
+    from torchvision.ops import box_convert
+    from torchvision.tv_tensors import BoundingBoxes
+
+    def wrap(boxes):
+        padded = torch.cat([box_convert(boxes, "xywh", own.lower()), torch.zeros(1, 4)])
+        return BoundingBoxes(padded, format=own, canvas_size=(240, 320))
+
+    def pad(values):
+        return torch.cat([values, -torch.ones_like(values[:1])])
+
+    sides = [
+        changed(tensors(side), boxes=wrap, labels=pad, scores=pad, area=pad, iscrowd=pad)
+        for side in (PREDICTIONS, TARGETS)
+    ]
+    sides[1] = [target | {"orig_size": [240, 320]} for target in sides[1]]
+    result = computed(fed(*sides, box_format=stated))
+    np.testing.assert_allclose(result.stats, detval.evaluate(GT, FOUND).stats, atol=1e-9)
+
+
+def test_a_checkpoint_resumes_without_running_code(tmp_path):
+    predictions, targets = scene_with_masks_and_boxes()
+
+    def create():
+        model = torch.nn.Linear(1, 1)
+        model.metric = detval.training.MeanAveragePrecision(iou_type=("bbox", "segm"))
+        model.metric.persistent(True)
+        return model
+
+    first, resumed = create(), create()
+    first.metric.update(predictions[:3], targets[:3])
+    torch.save(first.state_dict(), tmp_path / "checkpoint")
+    resumed.metric.update(predictions[:1], targets[:1])
+    resumed.metric.compute()
+    resumed.load_state_dict(torch.load(tmp_path / "checkpoint", weights_only=True))
+    assert_agree(resumed.metric.compute(), first.metric.compute())
+    resumed.metric.set_dtype(torch.float16).update(predictions[3:], targets[3:])
+    assert_agree(resumed.metric.compute(), create().metric(predictions, targets))
+    resumed.metric.batches[0] = resumed.metric.batches[0][:-99]
+    with refusal("damaged"):
+        resumed.metric.update(predictions, targets)
+
+
+@pytest.mark.parametrize("groups", [True, False, [["both", "boxes", "loose"]]])
+def test_compute_groups(groups):
+    predictions, targets = scene_with_masks_and_boxes()
+    options = {
+        "both": {"iou_type": ("bbox", "segm")},
+        "boxes": {},
+        "loose": {"iou_thresholds": [0.3]},
+    }
+    collections = [
+        torchmetrics.MetricCollection(
+            {name: both_metrics(**own)[side] for name, own in options.items()},
+            compute_groups=groups,
+        )
+        for side in range(2)
+    ]
+    if isinstance(groups, list):  # the leader is the first in the list
+        assert collections[0].compute_groups == {0: groups[0]}
+    for collection in collections:
+        collection.reset()
+        collection.update(predictions[:2], targets[:2])
+        collection.update(predictions[2:], targets[2:])
+    assert_agree(*(collection.compute() for collection in collections))
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.metric = detval.training.MeanAveragePrecision("xywh")
+
+    def forward(self, x):
+        return x + 1
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_model_that_holds_the_metric_can_be_scripted():
+    model = Model()
+    for _ in ("empty", "filled"):
+        assert torch.jit.script(model)(torch.ones(1)) == 2
+        model.metric.update(PREDICTIONS, TARGETS)
+
+
+def test_states_merge_and_wrappers_work():
+    create = detval.training.MeanAveragePrecision
+    first, second, expected = create("xywh"), create("xywh"), create("xywh")(PREDICTIONS, TARGETS)
+    first(preds=PREDICTIONS[:5], target=TARGETS[:5])
+    second.update(PREDICTIONS[5:], TARGETS[5:])
+    first.merge_state(second.metric_state)
+    assert_agree(first.compute(), expected)
+    tracker = torchmetrics.wrappers.MetricTracker(create("xywh"), maximize=True)
+    tracker.increment()
+    tracker.update(PREDICTIONS, TARGETS)
+    assert_agree(tracker.compute(), expected)
+    other = create("xyxy")
+    other.update(PREDICTIONS[:1], TARGETS[:1])
+    with refusal("differ in box_format"):
+        first.merge_state(other)
+
+
+@pytest.mark.parametrize("iou_type", ["bbox", "segm"])
+def test_to_coco_files_and_back(tmp_path, iou_type):
+    metric, real = both_metrics(iou_type=iou_type)
+    expected = metric(*scene_with_masks_and_boxes())
+    metric.tm_to_coco(str(tmp_path / "run"))
+    files = [str(tmp_path / f"run_{side}.json") for side in ("preds", "target")]
+    for reader in (metric, real):
+        again = detval.training.MeanAveragePrecision("xywh", iou_type)
+        assert_agree(again(*reader.coco_to_tm(*files, iou_type=iou_type)), expected)
+
+
+@pytest.mark.parametrize("key", ["boxes", "scores", "masks"])
+def test_the_metric_goes_on_after_nan(key):
+    predictions, targets = scene_with_masks_and_boxes()
+    metric = detval.training.MeanAveragePrecision(iou_type=("bbox", "segm"))
+    clean = metric.clone()(predictions, targets)
+    predictions[0][key] = predictions[0][key] * torch.nan
+    metric.update(predictions, targets)
+    with pytest.warns(detval.InputWarning, match="NaN"):
+        values = metric.compute()
+    assert all(0 < values[name] < clean[name] for name in ("bbox_map", "segm_map"))
+
+
+def test_a_metric_pickled_by_the_first_release():
+    metric = pickle.loads((Path(__file__).parents[1] / "stored/0.1.0/metric.pickle").read_bytes())
+    metric._computed = None
+    assert metric.compute()["map"].item() == pytest.approx(0.4099, abs=5e-5)
+    metric.persistent(True)
+    assert len(metric.state_dict()["batches"]) > 0
+    metric.reset()
+    assert metric(PREDICTIONS, TARGETS)["map"] > -1

@@ -1,3 +1,0 @@
-import numpy as np
-
-def count_byte(text: np.ndarray, byte: int) -> int: ...

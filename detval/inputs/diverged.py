@@ -1,0 +1,48 @@
+"""Detections with NaN or infinity, as a model gives while its training goes wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from detval._kernels.rle_columns import POLYGONS
+from detval.data import Detections
+from detval.errors import Findings, counted
+
+_NOWHERE = -1e30
+
+
+def defuse(found: Detections, with_poses: bool, findings: Findings) -> Detections:
+    """Refuses them or, where a run has to go on, leaves them with shapes that match nothing."""
+    faults = [f for f in found.faults if f.is_diverged and (with_poses or f.field != "keypoints")]
+    if not faults:
+        return found
+    if not findings.trusting:
+        for fault in faults:
+            findings.refuse(fault.field, fault.message)
+    is_lost = ~np.isfinite(found.scores) | np.isinf(found.boxes).any(axis=1)
+    masks, poses = found.masks, found.poses
+    if poses is not None and with_poses:
+        lost_before = np.append(0, np.cumsum(~np.isfinite(poses.points).all(axis=1)))
+        is_lost |= np.diff(lost_before[poses.spans])[:, 0] > 0
+        spans, points = poses.spans.copy(), poses.points
+        spans[is_lost] += len(points) - spans[is_lost, :1]
+        far = np.full((np.diff(spans).max(initial=0), 2), _NOWHERE)
+        poses = replace(poses, points=np.vstack([points, far]), spans=spans)
+    if masks is not None:
+        kinds = np.where(is_lost & (masks.kinds != 0), np.uint8(POLYGONS), masks.kinds)
+        masks = replace(masks, kinds=kinds, spans=masks.spans * ~is_lost[:, None])
+    if findings.trusting and is_lost.any():
+        findings.warn(
+            "not finite",
+            f"{found.place(int(is_lost.argmax()))} has NaN or infinity in its score or shape "
+            f"({counted(int(is_lost.sum()), 'detection')}); such a detection is a false "
+            "positive, and ranks last if it has no score",
+        )
+    return replace(
+        found,
+        boxes=np.where(is_lost[:, None] & ~np.isnan(found.boxes), 0, found.boxes),
+        scores=np.where(np.isfinite(found.scores), found.scores, -np.inf),
+        masks=masks,
+        poses=poses,
+        faults=tuple(fault for fault in found.faults if fault not in faults),
+    )
