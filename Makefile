@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 CLIENTS := .venv-clients
 SANITIZED := build/sanitized
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*/*)
 # These two oracles ask for the OpenCV that needs a display. tests/requirements.txt has what they import.
 DISPLAY_BOUND := lvis==0.5.3 tidecv==1.0.1
 FUZZ_SECONDS ?= 600
@@ -22,7 +22,7 @@ test-clients: $(CLIENTS)/tools
 lint: $(VENV)/linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" cython-lint csrc/*.pyx csrc/*.pxd
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" cython-lint csrc/*/*.pyx csrc/*/*.pxd
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 

@@ -20,43 +20,59 @@ if SANITIZE:
     link_flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
     compile_flags += [*link_flags, "-O1", "-g1", "-fno-omit-frame-pointer", "-fno-wrapv"]
 
-# Cython finds a module's .pxd by its package path, so csrc/ is copied into that layout.
 STAGE = Path("build", "sanitize" if SANITIZE else "cython")
 PACKAGE = STAGE / "detval" / "_kernels"
-shutil.copytree("csrc", PACKAGE, dirs_exist_ok=True)
-for package in (PACKAGE, PACKAGE.parent):
-    (package / "__init__.py").touch()
+SHARED = (
+    "detval._kernels._detval_cython"  # Cython's memoryview code, which the kernels have in common
+)
 
 
-def kernel(source: Path) -> Extension:
-    extension = Extension(
-        f"detval._kernels.{source.stem}",
-        [(PACKAGE / source.name).as_posix()],
-        include_dirs=["csrc"],
-        depends=[path.as_posix() for path in Path("csrc").iterdir()],  # also fills the sdist
+def stage_sources() -> list[Path]:
+    """Cython finds a .pxd by its package path, so the folders of csrc/ become one package."""
+    PACKAGE.mkdir(parents=True, exist_ok=True)
+    for package in (PACKAGE, PACKAGE.parent):
+        (package / "__init__.py").touch()
+    # The copies keep their times, from which Cython and setuptools tell what to build again.
+    return [Path(shutil.copy2(source, PACKAGE)) for source in sorted(Path("csrc").glob("*/*"))]
+
+
+def extension(name: str, *sources: Path) -> Extension:
+    return Extension(
+        name,
+        [source.as_posix() for source in sources],
+        include_dirs=[PACKAGE.as_posix()],
         extra_compile_args=list(compile_flags),
         extra_link_args=link_flags,
     )
+
+
+def kernel(source: Path) -> Extension:
+    kernel = extension(f"detval._kernels.{source.stem}", source)
     if source.stem == "read_json":
-        extension.language = "c++"
-        extension.sources.append("csrc/simdjson_library.cpp")
-        extension.include_dirs += find_spec("simdjson").submodule_search_locations
-        extension.extra_compile_args.append("/std:c++17" if MSVC else "-std=c++17")
-    return extension
+        kernel.language = "c++"
+        kernel.sources.append((PACKAGE / "simdjson_library.cpp").as_posix())
+        kernel.include_dirs += find_spec("simdjson").submodule_search_locations
+        kernel.extra_compile_args.append("/std:c++17" if MSVC else "-std=c++17")
+    return kernel
 
 
-setup(
-    ext_modules=cythonize(
-        [kernel(source) for source in sorted(Path("csrc").glob("*.pyx"))],
-        include_path=[str(STAGE)],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": SANITIZE,
-            "initializedcheck": SANITIZE,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
-    options={"build": {"build_base": str(STAGE)}, "build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":
+    kernels = [kernel(source) for source in stage_sources() if source.suffix == ".pyx"]
+    kernels.sort(key=lambda kernel: kernel.language != "c++")  # the slowest starts first
+    setup(
+        ext_modules=cythonize(
+            [*kernels, extension(SHARED, PACKAGE / "_detval_cython.c")],
+            include_path=[str(STAGE)],
+            shared_utility_qualified_name=SHARED,
+            nthreads=os.cpu_count(),
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": SANITIZE,
+                "initializedcheck": SANITIZE,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+            },
+        ),
+        options={"build": {"build_base": str(STAGE)}, "build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from detval.data import Detections, GroundTruth
+from detval.core.annotations import Detections, GroundTruth
 from detval.errors import InputError, InputWarning
 from detval.evaluation import evaluate, load_detections, load_ground_truth
 from detval.result import Result

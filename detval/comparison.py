@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from detval.analysis.bootstrap import (
+from detval.analysis.comparability import require_comparable
+from detval.analysis.intervals import (
     Intervals,
     Plan,
     estimates,
@@ -16,11 +17,10 @@ from detval.analysis.bootstrap import (
     margins,
     tabulate,
 )
-from detval.analysis.pairing import require_comparable
 from detval.errors import InputError, printable
 from detval.evaluation import resolve_threads
 from detval.result import Result
-from detval.table import Table
+from detval.utils.table import Table
 
 # A pull request's comment has a limit on its length.
 _MARKDOWN_CLASSES = 50

@@ -5,18 +5,18 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from detval import parallel
-from detval.data import Detections, GroundTruth
+from detval.core.annotations import Detections, GroundTruth
+from detval.core.matching import match
+from detval.core.selection import narrow
+from detval.diagnostics.coordinates import looks_healthy
+from detval.diagnostics.diagnose import diagnose
 from detval.errors import Findings, emit_warnings
-from detval.inputs.diagnoses import looks_healthy
-from detval.inputs.diverged import defuse
-from detval.inputs.joining import join
-from detval.inputs.loading import read_detections, read_ground_truth, refuse_faults
-from detval.inputs.review import review
-from detval.inputs.scope import narrow
-from detval.matching import match
+from detval.io.loading import read_detections, read_ground_truth, refuse_faults
+from detval.join.diverged import defuse
+from detval.join.joining import join
 from detval.result import Result
 from detval.settings import LabelMap, Settings, check_threads, make_settings
+from detval.utils import parallel
 
 
 def load_ground_truth(source: Any, *, threads: int | None = None) -> GroundTruth:
@@ -34,9 +34,9 @@ def load_detections(source: Any, *, threads: int | None = None) -> Detections:
     array of image_id, x, y, width, height, score, category_id.
     """
     findings = Findings()
-    found = read_detections(source, None, resolve_threads(threads), findings)
-    refuse_faults(found, ["bbox"], findings)
-    return defuse(found, False, findings)
+    detections = read_detections(source, None, resolve_threads(threads), findings)
+    refuse_faults(detections, ["bbox"], findings)
+    return defuse(detections, False, findings)
 
 
 def evaluate(
@@ -112,12 +112,14 @@ def read_and_score(
 ) -> Result:
     """`evaluate` for callers that have their settings. The warnings are only kept, not issued."""
     threads = resolve_threads(threads)
-    truth = read_ground_truth(gt, settings.iou_type, threads, findings)
-    found = read_detections(detections, settings.iou_type, threads, findings)
-    whole = join(truth, found, settings, threads, findings)
-    matches = match(narrow(whole, truth, settings, threads, findings), settings, threads)
+    ground_truth = read_ground_truth(gt, settings.iou_type, threads, findings)
+    dt = read_detections(detections, settings.iou_type, threads, findings)
+    unfiltered = join(ground_truth, dt, settings, threads, findings)
+    matches = match(
+        narrow(unfiltered, ground_truth, settings, threads, findings), settings, threads
+    )
     result = Result(matches, threads)
     healthy = looks_healthy(settings, result._summary.recall, result._summary.objects)
-    review(whole, matches, truth, found, healthy, findings)
+    diagnose(unfiltered, matches, ground_truth, dt, healthy, findings)
     result.warnings = findings.warnings
     return result

@@ -11,8 +11,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detval import mask_columns
 from detval._kernels import mask_calls
+from detval.core import mask_columns
 from detval.errors import InputError
 
 __all__ = ["area", "bbox", "decode", "encode", "from_polygons", "iou", "merge"]

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.methods import Analyses
-from detval.caching import cached_property
-from detval.curves import full_arrays
+from detval.core.accumulate import full_arrays
+from detval.core.matching import Matches
+from detval.core.summary import Summary, summarize
 from detval.errors import counted, printable
-from detval.matching import Matches
-from detval.protocols import NO_CAP
+from detval.protocols import NO_LIMIT
 from detval.settings import Settings
-from detval.summary import Summary, summarize
-from detval.table import Table, format_value
+from detval.utils.caching import cached_property
+from detval.utils.table import Table, format_value
 
 
 class Result(Analyses):
@@ -54,16 +54,16 @@ class Result(Analyses):
     @property
     def image_count(self) -> int:
         """How many images were scored."""
-        return self._matches.scene.image_count
+        return self._matches.dataset.image_count
 
     @property
     def image_ids(self) -> list[Any]:
-        return self._matches.scene.images.ids.tolist()
+        return self._matches.dataset.images.ids.tolist()
 
     @property
     def category_ids(self) -> list[Any]:
         """The classes along the K axis of the arrays."""
-        return self._matches.scene.categories.ids.tolist()
+        return self._matches.dataset.categories.ids.tolist()
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -86,7 +86,7 @@ class Result(Analyses):
 
     def per_class(self) -> Table:
         """Each class's id, name, objects, detections, AP, AP50, AP75 and AR."""
-        summary, categories = self._summary, self._matches.scene.categories
+        summary, categories = self._summary, self._matches.dataset.categories
 
         def ap_at(threshold: float) -> np.ndarray:
             index = self.settings.threshold_index(threshold)
@@ -114,13 +114,13 @@ class Result(Analyses):
     def describe(self) -> str:
         """What was scored and how, in one line."""
         settings = self.settings
-        low, high, cap = min(settings.thresholds), max(settings.thresholds), settings.caps[-1]
+        low, high, limit = min(settings.thresholds), max(settings.thresholds), settings.max_dets[-1]
         overlap = "OKS" if settings.iou_type == "keypoints" else "IoU"
         parts = [
             settings.iou_type,
             f"{settings.protocol.name} protocol",
             f"{overlap} {low:.3g}" + (f" to {high:.3g}" if high > low else ""),
-            *([f"top {cap}"] if cap < NO_CAP else []),
+            *([f"top {limit}"] if limit < NO_LIMIT else []),
             *(["class-agnostic"] if settings.class_agnostic else []),
             counted(self.image_count, "image"),
             counted(int(self._summary.objects.sum()), "object"),

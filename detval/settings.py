@@ -11,14 +11,14 @@ import numpy as np
 
 from detval._kernels.read_objects import BadValue, to_id
 from detval._kernels.table import IGNORE
-from detval.box_formats import parse_box_format
+from detval.core.box_formats import parse_box_format
+from detval.core.ids import Id, loosely
 from detval.errors import InputError, show
-from detval.ids import Id, loosely
 from detval.protocols import (
     COCO,
     COCO_KEYPOINTS,
     COCO_SIGMAS,
-    NO_CAP,
+    NO_LIMIT,
     PROTOCOLS,
     AreaRanges,
     Protocol,
@@ -27,7 +27,7 @@ from detval.protocols import (
 IOU_TYPES = ("bbox", "segm", "keypoints")
 CONTIGUOUS = ("contiguous", "contiguous-from-0", "contiguous-from-1")
 MAX_THRESHOLDS = 1024
-MAX_RANGES_OR_CAPS = 256
+MAX_RANGES_OR_LIMITS = 256
 MAX_KEYPOINTS = 100_000
 
 # Covers thresholds that were summed up in steps or rounded to float32.
@@ -41,7 +41,7 @@ class Settings:
     iou_type: str
     protocol: Protocol
     thresholds: tuple[float, ...]
-    caps: tuple[int, ...]  # ascending
+    max_dets: tuple[int, ...]  # ascending
     area_ranges: AreaRanges
     recall_grid: tuple[float, ...]
     image_ids: tuple[Id, ...] | None
@@ -51,6 +51,9 @@ class Settings:
     label_map: LabelMap | None
     sigmas: tuple[float, ...]
     inclusive_pixels: bool
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"max_dets" if key == "caps" else key: state[key] for key in state})
 
     @property
     def main_range(self) -> int:
@@ -101,7 +104,7 @@ def make_settings(
         iou_type=iou_type,
         protocol=rules,
         thresholds=_thresholds(iou_thresholds, rules),
-        caps=_caps(max_dets, rules),
+        max_dets=_max_dets(max_dets, rules),
         area_ranges=_area_ranges(area_ranges, rules),
         recall_grid=tuple(np.linspace(0, 1, rules.recall_points).tolist()),
         image_ids=parse_ids("image_ids", image_ids),
@@ -177,17 +180,19 @@ def _thresholds(given: Any, rules: Protocol) -> tuple[float, ...]:
     return thresholds
 
 
-def _caps(given: Any, rules: Protocol) -> tuple[int, ...]:
+def _max_dets(given: Any, rules: Protocol) -> tuple[int, ...]:
     if given is None:
-        return rules.caps
-    caps = [min(cap, NO_CAP) for cap in _numbers("max_dets", given, MAX_RANGES_OR_CAPS)]
-    if not all(cap >= 1 and cap == int(cap) for cap in caps):
+        return rules.max_dets
+    max_dets = [min(limit, NO_LIMIT) for limit in _numbers("max_dets", given, MAX_RANGES_OR_LIMITS)]
+    if not all(limit >= 1 and limit == int(limit) for limit in max_dets):
         raise InputError(f"max_dets must be whole numbers from 1 up, not {show(given)}")
-    if rules.federated and len(caps) > 1:
+    if rules.federated and len(max_dets) > 1:
         raise InputError(f"protocol='lvis' takes one max_dets, per image, not {show(given)}")
-    if np.ndim(given) == 0 and len(caps) == 1:  # one number replaces the largest of the usual caps
-        caps += [cap for cap in rules.caps[:-1] if cap < caps[0]]
-    return tuple(sorted(map(int, caps)))
+    if (
+        np.ndim(given) == 0 and len(max_dets) == 1
+    ):  # one number replaces the largest of the usual caps
+        max_dets += [limit for limit in rules.max_dets[:-1] if limit < max_dets[0]]
+    return tuple(sorted(map(int, max_dets)))
 
 
 def _area_ranges(given: Any, rules: Protocol) -> AreaRanges:
@@ -198,7 +203,7 @@ def _area_ranges(given: Any, rules: Protocol) -> AreaRanges:
             f"area_ranges must map names to (low, high), like {{'tiny': (0, 256)}}, "
             f"not {show(given)}"
         )
-    _check_count("area_ranges", len(given), MAX_RANGES_OR_CAPS, given)
+    _check_count("area_ranges", len(given), MAX_RANGES_OR_LIMITS, given)
     ranges = [] if "all" in given else [rules.area_ranges[0]]
     for name, given_bounds in given.items():
         bounds = _numbers(f"area_ranges[{show(name)}]", given_bounds, 2)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import detval
-from detval import parallel
+from detval.utils import parallel
 
 settings.register_profile(
     "detval",
@@ -20,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("detval")
 
-pytest.register_assert_rewrite("oracles", "processes")
+pytest.register_assert_rewrite("support.oracles", "support.processes")
 
 
 @pytest.fixture(scope="session")
@@ -56,18 +56,18 @@ def score(request, write):
     It checks that the documents are left alone, and that the result keeps the warnings issued.
     """
 
-    def evaluate(gt, found, **options):
-        before = repr((gt, found))
-        given = (gt, found)
+    def evaluate(gt, detections, **options):
+        before = repr((gt, detections))
+        given = (gt, detections)
         if request.param == "files":
-            given = write("gt.json", gt), write("dt.json", found)
+            given = write("gt.json", gt), write("dt.json", detections)
         with warnings.catch_warnings(record=True) as issued:
             warnings.simplefilter("always")
             result = detval.evaluate(*given, **options)
         assert [(w.category, str(w.message)) for w in issued] == [
             (detval.InputWarning, message) for message in result.warnings
         ]
-        assert repr((gt, found)) == before
+        assert repr((gt, detections)) == before
         return result
 
     return evaluate

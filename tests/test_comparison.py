@@ -7,16 +7,16 @@ import sys
 
 import numpy as np
 import pytest
-from analysis_cases import Case, case, each_case, sloppy_scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from oracles import assert_same, quietly, refusal
-from scenes import detector_scene, hard_scenes
-from simulation import CAUTIOUS, NOISY, Population
+from support.analysis_cases import Case, case, each_case, sloppy_scene
+from support.oracles import assert_same, quietly, refusal
+from support.scenes import detector_scene, hard_scenes
+from support.simulation import CAUTIOUS, NOISY, Population
 
 import detval
-from detval.analysis.bootstrap import Plan, estimates, estimates_on
+from detval.analysis.intervals import Plan, estimates, estimates_on
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -94,8 +94,8 @@ def test_a_long_tail_neither_moves_the_interval_nor_turns_the_verdict():
 
 @pytest.fixture(scope="module")
 def models():
-    gt, found = detector_scene(images=30)
-    return quietly(gt, found[::2]), quietly(gt, found)
+    gt, detections = detector_scene(images=30)
+    return quietly(gt, detections[::2]), quietly(gt, detections)
 
 
 def test_the_seed_decides_and_the_threads_do_not(models):
@@ -118,8 +118,8 @@ def test_verdicts(models):
 
 @each_case
 def test_equal_inputs_can_be_compared(name, write):
-    gt, found, options = case(name)
-    from_file = quietly(write("gt.json", gt), found[::2], **options, box_format="xywh")
+    gt, detections, options = case(name)
+    from_file = quietly(write("gt.json", gt), detections[::2], **options, box_format="xywh")
     chosen = [10, 30, 40]
     compared = detval.compare(from_file.subset(chosen), case(name).evaluate(image_ids=chosen), 3)
     assert_same(compared["mAP"]["baseline"], from_file.subset(chosen).map)
@@ -166,10 +166,10 @@ def test_only_results_are_compared(models):
 
 
 def test_markdown_keeps_names_as_text_and_stays_short():
-    gt, found = sloppy_scene(0, images=20, category_ids=range(60))
+    gt, detections = sloppy_scene(0, images=20, category_ids=range(60))
     for category in gt["categories"]:
         category["name"] = "a|b <img> @all *`\n"
-    text = detval.compare(quietly(gt, found[::2]), quietly(gt, found), 5).to_markdown()
+    text = detval.compare(quietly(gt, detections[::2]), quietly(gt, detections), 5).to_markdown()
     rows = [line for line in text.splitlines() if line.startswith("| <code>a&#124;b")]
     assert len(rows) == 50 and {row.count("|") for row in rows} == {7}
     assert "<img" not in text and "@" not in text and "`" not in text

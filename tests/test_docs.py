@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from doc_examples import PAGES, failures, pages_with_examples
+from support.doc_examples import PAGES, failures, pages_with_examples
 
 
 @pytest.mark.parametrize("page", pages_with_examples(with_torch=False), ids=lambda page: page.name)

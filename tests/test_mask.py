@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from pycocotools import mask as oracle
 
-from detval import mask, mask_columns
+from detval import mask
 from detval._kernels.mask_overlap import MaskOverlap
 from detval._kernels.read_objects import read_masks
 from detval._kernels.table import spans_of
-from detval.data import Masks
+from detval.core import mask_columns
+from detval.core.annotations import Masks
 from detval.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -167,9 +168,9 @@ def test_overlaps_match(rng, floor):
         np.array([[0, 150], [0, 150]]),
         floor,
     )
-    pairs = np.sort(pairs, order=["detection", "truth"])
+    pairs = np.sort(pairs, order=["detection", "gt"])
     reached = np.nonzero(expected >= floor)
-    np.testing.assert_array_equal((pairs["detection"], pairs["truth"]), reached)
+    np.testing.assert_array_equal((pairs["detection"], pairs["gt"]), reached)
     assert_same(pairs["overlap"], expected[reached])
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scenes
-from oracles import assert_same, assert_same_result, coco_eval, quietly
+from support import scenes
+from support.oracles import assert_same, assert_same_result, coco_eval, quietly
 
 import detval
-from detval.table import Table, plain
+from detval.utils.table import Table, plain
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
@@ -22,9 +22,9 @@ COLUMNS = ["id", "name", "objects", "detections", "AP", "AP50", "AP75", "AR"]
 
 @pytest.fixture
 def scene():
-    gt, found = scenes.detector_scene()
+    gt, detections = scenes.detector_scene()
     gt["categories"].append({"id": 9})
-    return gt, [*found, scenes.detection(10, 9, [0, 0, 5, 5], 0.5)]
+    return gt, [*detections, scenes.detection(10, 9, [0, 0, 5, 5], 0.5)]
 
 
 @pytest.fixture
@@ -99,8 +99,8 @@ def test_a_result_does_not_follow_its_input(scene):
 @pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
 @pytest.mark.parametrize("clone", [lambda x: pickle.loads(pickle.dumps(x)), copy.deepcopy])
 def test_results_tables_and_loaded_inputs_survive_pickling(iou_type, clone):
-    gt, found = scenes.detector_scene(0, iou_type)
-    truth, loaded = detval.load_ground_truth(gt), detval.load_detections(found[:9])
+    gt, detections = scenes.detector_scene(0, iou_type)
+    truth, loaded = detval.load_ground_truth(gt), detval.load_detections(detections[:9])
     result = quietly(truth, loaded, iou_type=iou_type)
     twin = clone(result)
     assert_same_result(twin, result)

@@ -39,10 +39,10 @@ def measure(case: Case) -> Measurement:
 
 
 def _read_and_tokenize(path: str, threads: int) -> None:
-    from detval import parallel
     from detval._kernels.read_json import Window
-    from detval.inputs.json_blocks import find_cuts
-    from detval.inputs.sources import opened
+    from detval.io.json_blocks import find_cuts
+    from detval.io.sources import opened
+    from detval.utils import parallel
 
     own = threading.local()
 

@@ -5,8 +5,8 @@ from detval._kernels.geometry import Geometry
 class BoxOverlap(Geometry):
     def __init__(
         self,
-        truths: np.ndarray,
-        truth_crowd: np.ndarray,
+        objects: np.ndarray,
+        gt_crowd: np.ndarray,
         detections: np.ndarray,
         margin: float = ...,
     ) -> None: ...

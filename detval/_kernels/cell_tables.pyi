@@ -7,20 +7,20 @@ class GivenOverlap(Geometry):
 
 def overlap_tables(
     geometry: Geometry,
-    truths: np.ndarray,
-    truth_spans: np.ndarray,
+    objects: np.ndarray,
+    gt_spans: np.ndarray,
     detections: np.ndarray,
     detection_spans: np.ndarray,
 ) -> list[np.ndarray]: ...
-def overlap_table(geometry: Geometry, detection_count: int, truth_count: int) -> np.ndarray: ...
+def overlap_table(geometry: Geometry, detection_count: int, gt_count: int) -> np.ndarray: ...
 def spread_claims(
     claims: np.ndarray,
     shift: int,
     detection_columns: np.ndarray,
-    truth_columns: np.ndarray,
+    gt_columns: np.ndarray,
     detection_marks: np.ndarray,
-    truth_marks: np.ndarray,
+    gt_marks: np.ndarray,
     detection_matches: np.ndarray,
-    truth_matches: np.ndarray,
+    gt_matches: np.ndarray,
     detection_ignored: np.ndarray,
 ) -> None: ...

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-NO_TRUTHS: np.ndarray
+NO_OBJECTS: np.ndarray
 
 def fill_entries(
     entries: list[Any],
@@ -10,6 +10,6 @@ def fill_entries(
     images: list[Any],
     classes: list[Any],
     detection_starts: np.ndarray,
-    truth_starts: np.ndarray,
+    gt_starts: np.ndarray,
     tables: dict[str, Any],
 ) -> None: ...

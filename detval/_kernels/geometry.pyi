@@ -5,8 +5,8 @@ PAIR: np.dtype
 class Geometry:
     def pairs(
         self,
-        truths: np.ndarray,
-        truth_spans: np.ndarray,
+        objects: np.ndarray,
+        gt_spans: np.ndarray,
         detections: np.ndarray,
         detection_spans: np.ndarray,
         floor: float,

@@ -8,9 +8,9 @@ from detval._kernels.geometry import Geometry
 class KeypointOverlap(Geometry):
     def __init__(
         self,
-        truths: Any,
-        truth_boxes: np.ndarray,
-        truth_areas: np.ndarray,
+        objects: Any,
+        gt_boxes: np.ndarray,
+        gt_areas: np.ndarray,
         detections: Any,
         sigmas: Sequence[float],
     ) -> None: ...

@@ -21,12 +21,12 @@ class Matcher:
     ) -> None: ...
     def match_cells(
         self,
-        truth_starts: np.ndarray,
+        gt_starts: np.ndarray,
         detection_spans: np.ndarray,
-        truth_rows: np.ndarray,
-        truth_ranges: np.ndarray,
-        truth_reusable: np.ndarray,
+        gt_rows: np.ndarray,
+        gt_ranges: np.ndarray,
+        gt_reusable: np.ndarray,
         by_cell: np.ndarray,
         ranked_rows: np.ndarray,
-        cap: int,
+        limit: int,
     ) -> np.ndarray: ...

@@ -1,6 +1,6 @@
 import numpy as np
 
-from detval.data import Masks
+from detval.core.annotations import Masks
 
 POLYGONS: int
 RUNS: int

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-TRUTHS: int
+GROUND_TRUTH: int
 DETECTIONS: int
 IMAGES: int
 

@@ -6,34 +6,34 @@ from dataclasses import replace
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes, at_one_threshold
-from detval.data import Categories
-from detval.ids import Ids
-from detval.matching import match
+from detval.core.annotations import Categories
+from detval.core.dataset import Dataset, Instances
+from detval.core.ids import Ids
+from detval.core.matching import match
 from detval.metrics.counts import ConfusionMatrix
-from detval.protocols import COCO, NO_CAP
-from detval.scene import Scene, Side
+from detval.protocols import COCO, NO_LIMIT
 
 
-def confusion_matrix(outcomes: Outcomes, cuts: np.ndarray, threads: int) -> ConfusionMatrix:
+def confusion_matrix(outcomes: Outcomes, min_scores: np.ndarray, threads: int) -> ConfusionMatrix:
     """The diagonal is the evaluation's hits. False alarms then claim misses of other classes."""
-    scene, rows = outcomes.matches.scene, outcomes.matches.ranking.rows
-    truths, found, kept = scene.truths, scene.detections, outcomes.kept(cuts)
-    hit = outcomes.hit_objects[kept[outcomes.hits]]
-    missed = outcomes.missed(hit)
-    false_alarms = rows[outcomes.false_alarms[kept[outcomes.false_alarms]]]
+    dataset, rows = outcomes.matches.dataset, outcomes.matches.ranking.rows
+    objects, detections, kept = dataset.objects, dataset.detections, outcomes.kept(min_scores)
+    found_objects = outcomes.found_objects[kept[outcomes.true_positives]]
+    missed = outcomes.missed(found_objects)
+    false_positives = rows[outcomes.false_positives[kept[outcomes.false_positives]]]
 
-    background = scene.class_count
-    taken_for = np.full(len(truths.images), background, np.int32)
-    taken_for[hit] = truths.classes[hit]
-    claimants, claimed = _pair_up(outcomes, missed, false_alarms, threads)
-    taken_for[claimed] = found.classes[claimants]
-    is_stray = np.zeros(len(found.images), bool)
-    is_stray[false_alarms] = True
+    background = dataset.class_count
+    taken_for = np.full(len(objects.images), background, np.int32)
+    taken_for[found_objects] = objects.classes[found_objects]
+    claimants, claimed = _pair_up(outcomes, missed, false_positives, threads)
+    taken_for[claimed] = detections.classes[claimants]
+    is_stray = np.zeros(len(detections.images), bool)
+    is_stray[false_positives] = True
     is_stray[claimants] = False
-    strays = found.classes[is_stray]
+    strays = detections.classes[is_stray]
     return ConfusionMatrix.count(
-        _labels(scene.categories),
-        np.append(truths.classes[outcomes.objects], np.full(len(strays), background)),
+        _labels(dataset.categories),
+        np.append(objects.classes[outcomes.objects], np.full(len(strays), background)),
         np.append(taken_for[outcomes.objects], strays),
         has_background=True,
     )
@@ -51,30 +51,30 @@ def _labels(categories: Categories) -> list[str]:
 
 
 def _pair_up(
-    outcomes: Outcomes, missed: np.ndarray, false_alarms: np.ndarray, threads: int
+    outcomes: Outcomes, missed: np.ndarray, false_positives: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Detection rows and the truth rows that they claim when class is disregarded."""
-    scene = outcomes.matches.scene
-    truths, found = scene.truths, scene.detections
-    has_miss = np.zeros(scene.image_count, bool)
-    has_miss[truths.images[missed]] = True
-    false_alarms = false_alarms[has_miss[found.images[false_alarms]]]
+    dataset = outcomes.matches.dataset
+    objects, detections = dataset.objects, dataset.detections
+    has_miss = np.zeros(dataset.image_count, bool)
+    has_miss[objects.images[missed]] = True
+    false_positives = false_positives[has_miss[detections.images[false_positives]]]
 
-    def one_class(side: Side, rows: np.ndarray) -> np.ndarray:
-        classes = np.full(len(side.classes), -1, np.int32)
+    def one_class(instances: Instances, rows: np.ndarray) -> np.ndarray:
+        classes = np.full(len(instances.classes), -1, np.int32)
         classes[rows] = 0
         return classes
 
-    leftovers = Scene(
-        scene.images,
+    leftovers = Dataset(
+        dataset.images,
         Categories.of(Ids.of([0])),
-        replace(truths, classes=one_class(truths, missed)),
-        replace(found, classes=one_class(found, false_alarms)),
+        replace(objects, classes=one_class(objects, missed)),
+        replace(detections, classes=one_class(detections, false_positives)),
     )
     settings = at_one_threshold(outcomes.matches.settings, outcomes.iou)
-    paired = match(leftovers, replace(settings, protocol=COCO, caps=(NO_CAP,)), threads)
+    paired = match(leftovers, replace(settings, protocol=COCO, max_dets=(NO_LIMIT,)), threads)
     claims = paired.passes[0].claims
-    claimants, claimed = paired.ranking.rows[claims["position"]], claims["truth"]
+    claimants, claimed = paired.ranking.rows[claims["position"]], claims["gt"]
     # VOC can leave a false alarm on a missed object of its own class, which is no confusion.
-    differ = found.classes[claimants] != truths.classes[claimed]
+    differ = detections.classes[claimants] != objects.classes[claimed]
     return claimants[differ], claimed[differ]

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detval.caching import cached_property
+from detval.utils.caching import cached_property
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from detval.analysis.bootstrap import Intervals
-    from detval.analysis.choices import ClassIndex
+    from detval.analysis.class_lookup import ClassLookup
+    from detval.analysis.intervals import Intervals
     from detval.analysis.operating import OperatingPoint, Sweep
     from detval.analysis.outcomes import Outcomes
     from detval.analysis.thresholds import Thresholds
     from detval.analysis.tide import Errors
-    from detval.ids import Id
-    from detval.matching import Matches
+    from detval.core.ids import Id
+    from detval.core.matching import Matches
+    from detval.core.summary import Summary
     from detval.metrics import Calibration, ConfusionMatrix, PRCurve, Roc
-    from detval.summary import Summary
-    from detval.table import Table
+    from detval.utils.table import Table
 
 
 class Analyses:
@@ -39,7 +39,7 @@ class Analyses:
 
     def _outcomes(self, iou: float) -> Outcomes:
         from detval.analysis.outcomes import find_outcomes
-        from detval.metrics.arguments import number
+        from detval.utils.validation import number
 
         iou, last = number("iou", iou, 0, 1), self._last_outcomes
         if last is None or last[0] != iou:
@@ -47,22 +47,22 @@ class Analyses:
         return last[1]
 
     @cached_property
-    def _class_index(self) -> ClassIndex:
-        from detval.analysis.choices import ClassIndex
+    def _class_lookup(self) -> ClassLookup:
+        from detval.analysis.class_lookup import ClassLookup
 
-        return ClassIndex(self._matches.scene.categories)
+        return ClassLookup(self._matches.dataset.categories)
 
-    def _place(self, category: Id | None) -> int | None:
-        return None if category is None else self._class_index.place(category)
+    def _index(self, category: Id | None) -> int | None:
+        return None if category is None else self._class_lookup.index(category)
 
-    def _cuts(self, score: Any) -> np.ndarray:
-        return self._class_index.cuts(score, np.diff(self._matches.ranking.class_starts) > 0)
+    def _min_scores(self, score: Any) -> np.ndarray:
+        return self._class_lookup.min_scores(score, np.diff(self._matches.ranking.class_starts) > 0)
 
     def at(self, score: Any, iou: float = 0.5) -> OperatingPoint:
         """TP, FP, FN, precision, recall, F1 and FP per image: per class, micro and macro."""
         from detval.analysis.operating import operating_point
 
-        return operating_point(self._outcomes(iou), self._cuts(score))
+        return operating_point(self._outcomes(iou), self._min_scores(score))
 
     def sweep(
         self, scores: ArrayLike | None = None, category: Id | None = None, iou: float = 0.5
@@ -70,7 +70,7 @@ class Analyses:
         """What `at` gives, as arrays: for each of `scores`, or else for every distinct score."""
         from detval.analysis.operating import sweep
 
-        return sweep(self._outcomes(iou), self._place(category), scores)
+        return sweep(self._outcomes(iou), self._index(category), scores)
 
     def thresholds(
         self,
@@ -82,7 +82,7 @@ class Analyses:
         iou: float = 0.5,
     ) -> Thresholds:
         """The cut with the best F1 or F-beta, or with the most recall within the given limits."""
-        from detval.analysis.cut_search import Goal
+        from detval.analysis.threshold_search import Goal
         from detval.analysis.thresholds import choose_thresholds
 
         goal = Goal.of(beta, min_precision, max_fp_per_image)
@@ -92,7 +92,7 @@ class Analyses:
         """Precision against recall, for one class or for all of them in one ranking."""
         from detval.analysis.precision import pr_curve
 
-        return pr_curve(self._outcomes(iou), self._place(category))
+        return pr_curve(self._outcomes(iou), self._index(category))
 
     def mean_precision(self) -> np.ndarray:
         """[T, R]: the mean envelope, at the settings' `thresholds` and `recall_grid`."""
@@ -103,22 +103,22 @@ class Analyses:
     def ap(self, iou: float, category: Id | None = None) -> float:
         """AP at one threshold, of one class or averaged over them."""
         from detval.analysis.precision import average_precision
-        from detval.metrics.arguments import number
+        from detval.utils.validation import number
 
-        iou, place = number("iou", iou, 0, 1), self._place(category)
-        return average_precision(self._matches, self._summary, iou, place, self._threads)
+        iou, index = number("iou", iou, 0, 1), self._index(category)
+        return average_precision(self._matches, self._summary, iou, index, self._threads)
 
     def ap_by_iou(self, category: Id | None = None) -> Table:
         """AP and AR at each of the evaluation's thresholds."""
         from detval.analysis.precision import ap_by_iou
 
-        return ap_by_iou(self._matches, self._summary, self._place(category), self._threads)
+        return ap_by_iou(self._matches, self._summary, self._index(category), self._threads)
 
     def roc(self, category: Id | None = None) -> Roc:
         """Per image: whether the class is present, against its top score."""
-        from detval.analysis.presence import image_roc
+        from detval.analysis.image_roc import image_roc
 
-        return image_roc(self._matches, self._place(category))
+        return image_roc(self._matches, self._index(category))
 
     def froc(self, category: Id | None = None, iou: float = 0.5) -> Sweep:
         """`recall` against `fp_per_image`, at every distinct score."""
@@ -128,7 +128,7 @@ class Analyses:
         """True class against detected class, with the background last."""
         from detval.analysis.confusion import confusion_matrix
 
-        return confusion_matrix(self._outcomes(iou), self._cuts(score), self._threads)
+        return confusion_matrix(self._outcomes(iou), self._min_scores(score), self._threads)
 
     def errors(self, iou: float = 0.5, background_iou: float = 0.1) -> Errors:
         """TIDE's six kinds of error: how many there are, and the mAP that each costs."""
@@ -143,26 +143,26 @@ class Analyses:
         from detval.metrics import calibration
 
         outcomes = self._outcomes(iou)
-        kept = np.isfinite(outcomes.scores) & outcomes.kept(self._cuts(score))
-        return calibration(*outcomes.judged(self._place(category), kept), bins)
+        kept = np.isfinite(outcomes.scores) & outcomes.kept(self._min_scores(score))
+        return calibration(*outcomes.judged(self._index(category), kept), bins)
 
     def per_image(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each image's counts and rates. Those with the most false alarms and misses come first."""
         from detval.analysis.tables import per_image
 
-        return per_image(self._outcomes(iou), self._cuts(score))
+        return per_image(self._outcomes(iou), self._min_scores(score))
 
     def matches(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each scored detection's fate, with the object that it matched and their overlap."""
         from detval.analysis.tables import detection_table
 
-        return detection_table(self._outcomes(iou), self._cuts(score), self._threads)
+        return detection_table(self._outcomes(iou), self._min_scores(score), self._threads)
 
     def objects(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each object's fate, with the score of the detection that found it."""
         from detval.analysis.tables import object_table
 
-        return object_table(self._outcomes(iou), self._cuts(score))
+        return object_table(self._outcomes(iou), self._min_scores(score))
 
     def intervals(
         self,
@@ -173,7 +173,7 @@ class Analyses:
         progress: bool = True,
     ) -> Intervals:
         """Confidence intervals over the images for mAP, AP50, AP75 and each class's AP."""
-        from detval.analysis.bootstrap import Plan, intervals
+        from detval.analysis.intervals import Plan, intervals
 
         plan = Plan.of(resamples, seed, confidence)
         return intervals(self._matches, self._summary, plan, self._threads, progress)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes
-from detval.metrics.arguments import column, number
 from detval.metrics.counts import Confusion, defined_mean, ratio
-from detval.metrics.ranked import count_at_cuts
-from detval.table import Table
+from detval.metrics.ranked import count_at_thresholds
+from detval.utils.table import Table
+from detval.utils.validation import column, number
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -24,7 +24,7 @@ class DetectionCounts(Confusion):
     def columns(self) -> dict[str, Any]:
         return {**super().columns(), "fp_per_image": self.fp_per_image}
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {"iou": self.iou, "images": self.images}
 
 
@@ -61,20 +61,20 @@ class OperatingPoint(DetectionCounts):
 
     def document(self) -> dict[str, Any]:
         parts = {"micro": self.columns(), "macro": self.macro._asdict(), "per_class": self.table()}
-        return self.figures() | parts
+        return self.scalars() | parts
 
     def shown(self) -> list[Table]:
         """A rounded cut would keep other detections."""
-        cuts = list(map(repr, self.per_class["score"].tolist()))
-        return [self.averages(), Table(self.per_class, score=cuts)]
+        min_scores = list(map(repr, self.per_class["score"].tolist()))
+        return [self.averages(), Table(self.per_class, score=min_scores)]
 
 
-def operating_point(outcomes: Outcomes, cuts: np.ndarray) -> OperatingPoint:
-    scene = outcomes.matches.scene
-    context: dict[str, Any] = {"iou": outcomes.iou, "images": scene.image_count}
-    classes = DetectionCounts(**vars(outcomes.counts_at(cuts)), **context)
-    ids, names = scene.categories.ids.tolist(), scene.categories.labels()
-    per_class = Table(id=ids, name=names, score=cuts, **classes.columns())
+def operating_point(outcomes: Outcomes, min_scores: np.ndarray) -> OperatingPoint:
+    dataset = outcomes.matches.dataset
+    context: dict[str, Any] = {"iou": outcomes.iou, "images": dataset.image_count}
+    classes = DetectionCounts(**vars(outcomes.counts_at(min_scores)), **context)
+    ids, names = dataset.categories.ids.tolist(), dataset.categories.labels()
+    per_class = Table(id=ids, name=names, score=min_scores, **classes.columns())
     return OperatingPoint(**vars(classes.total()), per_class=per_class, **context)
 
 
@@ -94,19 +94,27 @@ class Sweep(DetectionCounts):
         return Table(score=self.scores, **self.columns())
 
 
-def sweep(outcomes: Outcomes, place: int | None, scores: Any) -> Sweep:
+def sweep(outcomes: Outcomes, at: int | None, scores: Any) -> Sweep:
     """At the given scores, or else at every distinct one in falling order."""
-    hits, own_scores = outcomes.judged(place)
+    true_positives, own_scores = outcomes.judged(at)
     if scores is None:
-        cuts, tp, fp = count_at_cuts(hits, own_scores)
+        min_scores, tp, fp = count_at_thresholds(true_positives, own_scores)
     else:
         given = column("scores", scores).tolist()
-        cuts = np.array([number(f"scores[{index}]", cut) for index, cut in enumerate(given)])
-        tp, fp = (
-            len(group) - np.sort(group).searchsorted(cuts)
-            for group in (own_scores[hits], own_scores[~hits])
+        min_scores = np.array(
+            [number(f"scores[{index}]", min_score) for index, min_score in enumerate(given)]
         )
-    positives, images = outcomes.positives_of(place), outcomes.matches.scene.image_count
+        tp, fp = (
+            len(group) - np.sort(group).searchsorted(min_scores)
+            for group in (own_scores[true_positives], own_scores[~true_positives])
+        )
+    positives, images = outcomes.positives_of(at), outcomes.matches.dataset.image_count
     return Sweep(
-        tp, fp, positives - tp, scores=cuts, positives=positives, iou=outcomes.iou, images=images
+        tp,
+        fp,
+        positives - tp,
+        scores=min_scores,
+        positives=positives,
+        iou=outcomes.iou,
+        images=images,
     )

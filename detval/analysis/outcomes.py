@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from detval.caching import cached_property
-from detval.matching import Matches, match_ranked
+from detval.core.matching import Matches, match_ranked
 from detval.metrics.counts import Confusion
 from detval.settings import Settings
+from detval.utils.caching import cached_property
 
-FALSE_ALARM, HIT, IGNORED, OVER_CAP = range(4)
+FALSE_POSITIVE, TRUE_POSITIVE, IGNORED, OVER_MAX_DETS = range(4)
 # To judge a class by. Five images all go the same way by luck more often than one time in twenty.
 ENOUGH_IMAGES = 6
 
@@ -30,16 +30,16 @@ class Outcomes:
         """As if the detections and objects of the other images were ignored."""
         matches = self.matches
         fates = np.where(images.take(matches.ranked_images), self.fates, np.uint8(IGNORED))
-        objects = self.objects[images[matches.scene.truths.images[self.objects]]]
+        objects = self.objects[images[matches.dataset.objects.images[self.objects]]]
         return replace(self, fates=fates, objects=objects, images=images)
 
     @property
     def image_count(self) -> int:
-        return self.matches.scene.image_count if self.images is None else int(self.images.sum())
+        return self.matches.dataset.image_count if self.images is None else int(self.images.sum())
 
     @property
     def judged_positions(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.hits, self.false_alarms
+        return self.true_positives, self.false_positives
 
     @property
     def scores(self) -> np.ndarray:
@@ -50,56 +50,56 @@ class Outcomes:
         return self.matches.ranking.class_starts
 
     @cached_property
-    def hits(self) -> np.ndarray:
+    def true_positives(self) -> np.ndarray:
         """Their positions, ascending."""
-        return np.flatnonzero(self.fates == HIT)
+        return np.flatnonzero(self.fates == TRUE_POSITIVE)
 
     @cached_property
-    def false_alarms(self) -> np.ndarray:
-        return np.flatnonzero(self.fates == FALSE_ALARM)
+    def false_positives(self) -> np.ndarray:
+        return np.flatnonzero(self.fates == FALSE_POSITIVE)
 
     @cached_property
-    def hit_objects(self) -> np.ndarray:
+    def found_objects(self) -> np.ndarray:
         """The truth row of each of `hits`."""
-        return self.claimed[self.fates[self.claimants] == HIT]
+        return self.claimed[self.fates[self.claimants] == TRUE_POSITIVE]
 
     @cached_property
     def positives(self) -> np.ndarray:
         """int64 [K]: each class's objects."""
         return self.count_by_class(self.objects)
 
-    def count_by_class(self, truth_rows: np.ndarray) -> np.ndarray:
-        scene = self.matches.scene
-        return np.bincount(scene.truths.classes[truth_rows], minlength=scene.class_count)
+    def count_by_class(self, gt_rows: np.ndarray) -> np.ndarray:
+        dataset = self.matches.dataset
+        return np.bincount(dataset.objects.classes[gt_rows], minlength=dataset.class_count)
 
-    def positives_of(self, place: int | None) -> int:
+    def positives_of(self, index: int | None) -> int:
         """Of one class or of all."""
-        return len(self.objects) if place is None else int(self.positives[place])
+        return len(self.objects) if index is None else int(self.positives[index])
 
     def judged(
-        self, place: int | None, kept: np.ndarray | None = None
+        self, index: int | None, kept: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of the hits and false alarms of one class or of all: which are hits, and the scores."""
-        span = slice(None) if place is None else slice(*self.class_starts[place : place + 2])
-        counts = self.fates[span] <= HIT
+        span = slice(None) if index is None else slice(*self.class_starts[index : index + 2])
+        counts = self.fates[span] <= TRUE_POSITIVE
         if kept is not None:
             counts &= kept[span]
-        return self.fates[span][counts] == HIT, self.scores[span][counts]
+        return self.fates[span][counts] == TRUE_POSITIVE, self.scores[span][counts]
 
-    def kept(self, cuts: np.ndarray) -> np.ndarray:
+    def kept(self, min_scores: np.ndarray) -> np.ndarray:
         """bool, by position: whether the score reaches its class's cut."""
-        return self.scores >= cuts.repeat(np.diff(self.class_starts))
+        return self.scores >= min_scores.repeat(np.diff(self.class_starts))
 
     def missed(self, found: np.ndarray) -> np.ndarray:
         """The rows of the objects that are not among the rows `found`."""
-        is_found = np.zeros(len(self.matches.scene.truths.images), bool)
+        is_found = np.zeros(len(self.matches.dataset.objects.images), bool)
         is_found[found] = True
         return self.objects[~is_found[self.objects]]
 
-    def counts_at(self, cuts: np.ndarray) -> Confusion:
+    def counts_at(self, min_scores: np.ndarray) -> Confusion:
         """Of each class, at its cut."""
-        classes = np.arange(len(cuts))
-        return self.counts_before(self.first_below(classes, cuts), classes)
+        classes = np.arange(len(min_scores))
+        return self.counts_before(self.first_below(classes, min_scores), classes)
 
     def counts_before(self, stops: np.ndarray, classes: np.ndarray) -> Confusion:
         """Of each of these classes, up to the position beside it."""
@@ -109,21 +109,21 @@ class Outcomes:
         )
         return Confusion(tp, fp, self.positives[classes] - tp)
 
-    def first_below(self, classes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    def first_below(self, classes: np.ndarray, min_scores: np.ndarray) -> np.ndarray:
         """Where in the ranking each of these classes' scores fall below its cut."""
         low, high = self.class_starts[classes], self.class_starts[classes + 1]
         for _ in range(int((high - low).max(initial=0)).bit_length()):
             middle = (low + high) // 2
-            reaches = (middle < high) & (self.scores.take(middle, mode="clip") >= cuts)
+            reaches = (middle < high) & (self.scores.take(middle, mode="clip") >= min_scores)
             low, high = np.where(reaches, middle + 1, low), np.where(reaches, high, middle)
         return low
 
 
-def are_counted(matches: Matches, truth_rows: np.ndarray) -> np.ndarray:
+def are_counted(matches: Matches, gt_rows: np.ndarray) -> np.ndarray:
     """Whether each truth is either found or missed, and so not ignored."""
     main = matches.settings.main_range
     lanes = matches.lanes_for(0, main)
-    return lanes.regular.take(truth_rows) >> lanes.ranges.index(main) & 1 != 0
+    return lanes.regular.take(gt_rows) >> lanes.ranges.index(main) & 1 != 0
 
 
 def cells_with_objects(matches: Matches, bounds: np.ndarray) -> np.ndarray:
@@ -156,7 +156,7 @@ def matches_at(matches: Matches, iou: float, threads: int) -> tuple[Matches, int
     if threshold is not None:
         return matches, threshold
     settings = at_one_threshold(matches.settings, iou)
-    return match_ranked(matches.scene, settings, matches.cells, matches.ranking, threads), 0
+    return match_ranked(matches.dataset, settings, matches.cells, matches.ranking, threads), 0
 
 
 def find_outcomes(matches: Matches, iou: float, threads: int) -> Outcomes:
@@ -167,8 +167,8 @@ def find_outcomes(matches: Matches, iou: float, threads: int) -> Outcomes:
     claims = lanes.claims.take(np.flatnonzero(lanes.claims["lanes"] & lane))
 
     fates = (lanes.counted & in_range == 0) * np.uint8(IGNORED)
-    fates[matches.ranking.ranks >= matches.settings.caps[-1]] = OVER_CAP
-    fates[claims["position"]] = np.where(claims["hits"] & lane, HIT, IGNORED)
+    fates[matches.ranking.ranks >= matches.settings.max_dets[-1]] = OVER_MAX_DETS
+    fates[claims["position"]] = np.where(claims["tps"] & lane, TRUE_POSITIVE, IGNORED)
     objects = matches.cells.rows[are_counted(matches, matches.cells.rows)]
     iou = source.settings.thresholds[threshold]
-    return Outcomes(matches, iou, fates, claims["position"].copy(), claims["truth"].copy(), objects)
+    return Outcomes(matches, iou, fates, claims["position"].copy(), claims["gt"].copy(), objects)

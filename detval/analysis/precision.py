@@ -3,31 +3,33 @@
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes, matches_at
-from detval.curves import Curves, Request, accumulate
-from detval.matching import Matches
+from detval.core.accumulate import Curves, Request, accumulate
+from detval.core.matching import Matches
+from detval.core.summary import Summary, summarize
 from detval.metrics.counts import ratio
 from detval.metrics.ranked import PRCurve
-from detval.summary import Summary, summarize
-from detval.table import Table
+from detval.utils.table import Table
 
 
-def pr_curve(outcomes: Outcomes, place: int | None) -> PRCurve:
+def pr_curve(outcomes: Outcomes, index: int | None) -> PRCurve:
     """One class keeps the evaluation's order among ties, so that the curve's AP is the class's."""
     protocol = outcomes.matches.settings.protocol
     method = "all-point" if protocol.integrates else f"{protocol.recall_points}-point"
-    is_one_class = place is not None or len(outcomes.positives) == 1
-    return PRCurve.of(*outcomes.judged(place), outcomes.positives_of(place), method, is_one_class)
+    is_one_class = index is not None or len(outcomes.positives) == 1
+    return PRCurve.of(*outcomes.judged(index), outcomes.positives_of(index), method, is_one_class)
 
 
 def _main_curves(matches: Matches, threads: int) -> Curves:
     settings = matches.settings
-    return accumulate(matches, [Request(settings.main_range, len(settings.caps) - 1)], threads)[0]
+    return accumulate(matches, [Request(settings.main_range, len(settings.max_dets) - 1)], threads)[
+        0
+    ]
 
 
-def ap_by_iou(matches: Matches, summary: Summary, place: int | None, threads: int) -> Table:
+def ap_by_iou(matches: Matches, summary: Summary, index: int | None, threads: int) -> Table:
     iou = np.array(matches.settings.thresholds)
-    if place is not None:
-        return Table(iou=iou, AP=summary.ap[:, place].copy(), AR=summary.recall[:, place].copy())
+    if index is not None:
+        return Table(iou=iou, AP=summary.ap[:, index].copy(), AR=summary.recall[:, index].copy())
     curves = _main_curves(matches, threads)
     # One flat sum, as in the summary, so that the last bit agrees with it.
     ap, ar = (
@@ -38,11 +40,11 @@ def ap_by_iou(matches: Matches, summary: Summary, place: int | None, threads: in
 
 
 def average_precision(
-    matches: Matches, summary: Summary, iou: float, place: int | None, threads: int
+    matches: Matches, summary: Summary, iou: float, index: int | None, threads: int
 ) -> float:
     source, threshold = matches_at(matches, iou, threads)
     summary = summary if source is matches else summarize(source, threads)
-    return float(ap_by_iou(source, summary, place, threads)["AP"][threshold])
+    return float(ap_by_iou(source, summary, index, threads)["AP"][threshold])
 
 
 def mean_precision(matches: Matches, threads: int) -> np.ndarray:

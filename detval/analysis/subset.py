@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from detval.core.matching import Lanes, Matches
+from detval.core.ranking import Ranking, find_cells
+from detval.core.selection import indices_of, keep_images
 from detval.errors import InputError
-from detval.inputs.scope import keep_images, places_of
-from detval.matching import Lanes, Matches
-from detval.ranking import Ranking, find_cells
 from detval.settings import parse_ids
 
 
@@ -23,10 +23,10 @@ def subset(matches: Matches, image_ids: Any) -> Matches:
     wanted = parse_ids("image_ids", image_ids)
     if wanted is None:
         raise InputError("image_ids must name the images to keep, not None")
-    places = places_of("image_ids", wanted, matches.scene.images.ids)
-    scene, old = keep_images(matches.scene, places), matches.ranking
-    is_chosen = np.zeros(matches.scene.image_count, bool)
-    is_chosen[places] = True
+    indices = indices_of("image_ids", wanted, matches.dataset.images.ids)
+    dataset, old = keep_images(matches.dataset, indices), matches.ranking
+    is_chosen = np.zeros(matches.dataset.image_count, bool)
+    is_chosen[indices] = True
 
     kept = is_chosen.take(matches.ranked_images)
     positions, kept_by_cell = _kept_before(kept), kept.take(old.by_cell)
@@ -36,7 +36,7 @@ def subset(matches: Matches, image_ids: Any) -> Matches:
         ranks=old.ranks.compress(kept),
         by_cell=positions.take(old.by_cell.compress(kept_by_cell)).astype(np.int32),
         cell_spans=_kept_before(kept_by_cell)[old.cell_spans[is_chosen[matches.cells.images]]],
-        tied_rows=old.tied_rows[scene.detections.images[old.tied_rows] >= 0],
+        tied_rows=old.tied_rows[dataset.detections.images[old.tied_rows] >= 0],
     )
 
     def narrowed(lanes: Lanes) -> Lanes:
@@ -48,9 +48,9 @@ def subset(matches: Matches, image_ids: Any) -> Matches:
         return replace(lanes, claims=claims, claim_starts=starts, counted=counted)
 
     return Matches(
-        scene,
+        dataset,
         replace(matches.settings, image_ids=wanted),
-        find_cells(scene.truths, scene.image_count, scene.class_count),
+        find_cells(dataset.objects, dataset.image_count, dataset.class_count),
         ranking,
         tuple(map(narrowed, matches.passes)),
     )

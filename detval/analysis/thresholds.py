@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from detval import parallel
-from detval.analysis.cut_search import Goal, class_cuts, shared_cut
 from detval.analysis.operating import DetectionCounts, OperatingPoint, operating_point
 from detval.analysis.outcomes import Outcomes
-from detval.caching import cached_property
-from detval.table import Table
+from detval.analysis.threshold_search import Goal, class_thresholds, shared_threshold
+from detval.utils import parallel
+from detval.utils.caching import cached_property
+from detval.utils.table import Table
 
 _FOLDS = 5
 
@@ -41,7 +41,7 @@ class Thresholds(OperatingPoint):
     @property
     def unmet(self) -> list[Any]:
         """The ids of the classes that have no cut."""
-        return [self.per_class["id"][place] for place in np.flatnonzero(~self.per_class["met"])]
+        return [self.per_class["id"][index] for index in np.flatnonzero(~self.per_class["met"])]
 
     @property
     def met(self) -> bool:
@@ -66,12 +66,12 @@ class Thresholds(OperatingPoint):
 
     def document(self) -> dict[str, Any]:
         """JSON has no infinity, and null would keep everything, so it gets the largest float."""
-        cuts = np.minimum(self.per_class["score"], sys.float_info.max).tolist()
+        min_scores = np.minimum(self.per_class["score"], sys.float_info.max).tolist()
         shared, is_mapping = min(self.shared, sys.float_info.max), isinstance(self.score, dict)
         chosen = {
             "goal": str(self.goal),
             "met": self.met,
-            "score": dict(zip(self.score, cuts, strict=True)) if is_mapping else shared,
+            "score": dict(zip(self.score, min_scores, strict=True)) if is_mapping else shared,
             "shared": shared,
             "cross_validated": self.cross_validated.columns(),
         }
@@ -80,14 +80,18 @@ class Thresholds(OperatingPoint):
 
 def choose_thresholds(outcomes: Outcomes, goal: Goal, per_class: bool, threads: int) -> Thresholds:
     def fit(seen: Outcomes) -> tuple[float, np.ndarray]:
-        shared = shared_cut(seen, goal)
-        cuts = class_cuts(seen, goal, shared) if per_class else np.full(len(seen.positives), shared)
-        return shared, cuts
+        shared = shared_threshold(seen, goal)
+        min_scores = (
+            class_thresholds(seen, goal, shared)
+            if per_class
+            else np.full(len(seen.positives), shared)
+        )
+        return shared, min_scores
 
     def held_out(seen_images: np.ndarray) -> tuple[int, int, int]:
         seen = outcomes.on_images(seen_images)
-        cuts = fit(seen)[1]
-        whole, part = (side.counts_at(cuts).total() for side in (outcomes, seen))
+        min_scores = fit(seen)[1]
+        whole, part = (side.counts_at(min_scores).total() for side in (outcomes, seen))
         return whole.tp - part.tp, whole.fp - part.fp, whole.fn - part.fn
 
     def cross_validate() -> DetectionCounts:
@@ -96,13 +100,13 @@ def choose_thresholds(outcomes: Outcomes, goal: Goal, per_class: bool, threads: 
         counts = parallel.run(held_out, [folds != fold for fold in range(_FOLDS)], workers)
         return DetectionCounts(*np.sum(counts, 0).tolist(), iou=point.iou, images=point.images)
 
-    shared, cuts = fit(outcomes)
-    point, met = operating_point(outcomes, cuts), cuts < np.inf
-    table = Table(point.per_class, own=met & (cuts != shared), met=met)
+    shared, min_scores = fit(outcomes)
+    point, met = operating_point(outcomes, min_scores), min_scores < np.inf
+    table = Table(point.per_class, own=met & (min_scores != shared), met=met)
     return Thresholds(
         **vars(replace(point, per_class=table)),
         goal=goal,
-        score=dict(zip(table["id"], cuts.tolist(), strict=True)) if per_class else shared,
+        score=dict(zip(table["id"], min_scores.tolist(), strict=True)) if per_class else shared,
         shared=shared,
         _cross_validate=cross_validate,
     )

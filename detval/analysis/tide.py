@@ -6,15 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from detval import parallel
-from detval._kernels.blame import BACKGROUND, BADLY_PLACED, BOTH, DUPLICATE, WRONG_CLASS, blame
 from detval._kernels.order import group_rows
-from detval.analysis.outcomes import FALSE_ALARM, IGNORED, Outcomes
-from detval.curves import ap_of_rankings
+from detval._kernels.tide import (
+    BACKGROUND,
+    BADLY_PLACED,
+    BOTH,
+    DUPLICATE,
+    WRONG_CLASS,
+    classify_errors,
+)
+from detval.analysis.outcomes import FALSE_POSITIVE, IGNORED, Outcomes
+from detval.core.accumulate import ap_of_rankings
 from detval.errors import InputError
-from detval.metrics.arguments import number
 from detval.metrics.display import Displayed
-from detval.table import Table
+from detval.utils import parallel
+from detval.utils.table import Table
+from detval.utils.validation import number
 
 _NAMES = {
     WRONG_CLASS: "class",
@@ -39,7 +46,7 @@ class Errors(Displayed):
     def document(self) -> dict[str, Any]:
         return {"empty_classes": self.empty_classes} | super().document()
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {"iou": self.iou, "background_iou": self.background_iou}
 
     def table(self) -> Table:
@@ -58,76 +65,83 @@ def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors
             f"background_iou must be above 0 and at most iou, which is {outcomes.iou:g}, "
             f"not {background:g}"
         )
-    truths = outcomes.matches.scene.truths
-    suspects = np.flatnonzero((outcomes.fates == FALSE_ALARM) | (outcomes.fates == IGNORED))
-    kinds, targets = _blame(outcomes, suspects, background, threads)
-    is_counted = outcomes.fates[suspects] == FALSE_ALARM
-    alarm_kinds = kinds[is_counted]
+    objects = outcomes.matches.dataset.objects
+    suspects = np.flatnonzero((outcomes.fates == FALSE_POSITIVE) | (outcomes.fates == IGNORED))
+    kinds, targets = _classify(outcomes, suspects, background, threads)
+    is_counted = outcomes.fates[suspects] == FALSE_POSITIVE
+    fp_kinds = kinds[is_counted]
 
     menders = _best_menders(outcomes, suspects, targets)
-    missed = outcomes.missed(np.append(outcomes.hit_objects, targets[menders]))
+    missed = outcomes.missed(np.append(outcomes.found_objects, targets[menders]))
     # A mended detection keeps its score, and takes its place in its object's class.
     slots = suspects[menders]
     moved = kinds[menders] == WRONG_CLASS
-    new_classes = truths.classes[targets[menders[moved]]]
+    new_classes = objects.classes[targets[menders[moved]]]
     slots[moved] = outcomes.first_below(new_classes, outcomes.scores[slots[moved]])
 
     def mean_ap_without(kind: int) -> float:
         mended = kinds[menders] == kind
         return _mean_ap(
             outcomes,
-            np.sort(np.append(outcomes.hits, slots[mended])),
-            np.append(outcomes.hit_objects, targets[menders[mended]]),
-            outcomes.false_alarms.compress(alarm_kinds != kind),
+            np.sort(np.append(outcomes.true_positives, slots[mended])),
+            np.append(outcomes.found_objects, targets[menders[mended]]),
+            outcomes.false_positives.compress(fp_kinds != kind),
             outcomes.positives,
         )
 
-    as_it_is = (outcomes, outcomes.hits, outcomes.hit_objects, outcomes.false_alarms)
+    as_it_is = (outcomes, outcomes.true_positives, outcomes.found_objects, outcomes.false_positives)
     after = parallel.run(mean_ap_without, list(_NAMES), parallel.threads_for(len(kinds), threads))
     after.append(_mean_ap(*as_it_is, outcomes.positives - outcomes.count_by_class(missed)))
     before = _mean_ap(*as_it_is, outcomes.positives) if len(outcomes.objects) else math.nan
     columns = (
-        [*np.bincount(alarm_kinds, minlength=len(_NAMES)).tolist(), len(missed)],
+        [*np.bincount(fp_kinds, minlength=len(_NAMES)).tolist(), len(missed)],
         [*np.bincount(kinds[~is_counted], minlength=len(_NAMES)).tolist(), 0],
         np.maximum(np.array(after) - before, 0).tolist(),
     )
     names = [*_NAMES.values(), "missed"]
     counts, ignored, costs = (dict(zip(names, column, strict=True)) for column in columns)
-    has_alarms = np.diff(outcomes.false_alarms.searchsorted(outcomes.class_starts)) > 0
-    empty_classes = int(np.count_nonzero(has_alarms & (outcomes.positives == 0)))
+    has_fp = np.diff(outcomes.false_positives.searchsorted(outcomes.class_starts)) > 0
+    empty_classes = int(np.count_nonzero(has_fp & (outcomes.positives == 0)))
     return Errors(outcomes.iou, background, counts, ignored, costs, empty_classes)
 
 
-def _blame(
+def _classify(
     outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kind of each suspect, and the truth row that it nearly found, or -1."""
-    scene, settings = outcomes.matches.scene, outcomes.matches.settings
-    truths, found = scene.truths, scene.detections
+    dataset, settings = outcomes.matches.dataset, outcomes.matches.settings
+    gt_instances, detections = dataset.objects, dataset.detections
     suspect_rows = outcomes.matches.ranking.rows.take(suspects)
     # The input's order reads the shapes from memory in sequence.
-    is_suspect = np.zeros(len(found.images), bool)
+    is_suspect = np.zeros(len(detections.images), bool)
     is_suspect[suspect_rows] = True
-    rows, starts = group_rows(np.where(is_suspect, found.images, np.int32(-1)), scene.image_count)
-    objects, object_starts = group_rows(truths.images, scene.image_count, np.sort(outcomes.objects))
-    kinds, targets = np.empty(len(found.images), np.uint8), np.empty(len(found.images), np.int32)
+    rows, starts = group_rows(
+        np.where(is_suspect, detections.images, np.int32(-1)), dataset.image_count
+    )
+    objects, object_starts = group_rows(
+        gt_instances.images, dataset.image_count, np.sort(outcomes.objects)
+    )
+    kinds, targets = (
+        np.empty(len(detections.images), np.uint8),
+        np.empty(len(detections.images), np.int32),
+    )
 
-    def blame_images(bounds: tuple[int, int]) -> None:
+    def classify_images(bounds: tuple[int, int]) -> None:
         part = slice(bounds[0], bounds[1] + 1)
-        blame(
-            scene.geometry(settings), objects, object_starts[part], truths.classes,
-            rows, starts[part], found.classes, outcomes.iou, background, kinds, targets,
+        classify_errors(
+            dataset.geometry(settings), objects, object_starts[part], gt_instances.classes,
+            rows, starts[part], detections.classes, outcomes.iou, background, kinds, targets,
         )  # fmt: skip
 
     threads = parallel.threads_for(len(rows), threads)
-    parallel.run(blame_images, parallel.split_groups(starts, threads), threads)
+    parallel.run(classify_images, parallel.split_groups(starts, threads), threads)
     return kinds.take(suspect_rows), targets.take(suspect_rows)
 
 
 def _best_menders(outcomes: Outcomes, suspects: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """For each object that was only nearly found, the best-scoring suspect that points at it."""
-    is_open = np.zeros(len(outcomes.matches.scene.truths.images) + 1, bool)
-    is_open[outcomes.missed(outcomes.hit_objects)] = True
+    is_open = np.zeros(len(outcomes.matches.dataset.objects.images) + 1, bool)
+    is_open[outcomes.missed(outcomes.found_objects)] = True
     rivals = np.flatnonzero(is_open.take(targets))
     scores, wanted = outcomes.scores[suspects[rivals]], targets[rivals]
     best = np.full(len(is_open), -math.inf)
@@ -138,9 +152,9 @@ def _best_menders(outcomes: Outcomes, suspects: np.ndarray, targets: np.ndarray)
 
 def _mean_ap(
     outcomes: Outcomes,
-    hits: np.ndarray,
-    hit_objects: np.ndarray,
-    false_alarms: np.ndarray,
+    true_positives: np.ndarray,
+    found_objects: np.ndarray,
+    false_positives: np.ndarray,
     positives: np.ndarray,
 ) -> float:
     """Over mAP's classes. One whose objects were all mended away is 0 if it has false alarms."""
@@ -148,10 +162,10 @@ def _mean_ap(
     # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
     points = protocol.recall_points
     grid = None if protocol.integrates else np.arange(points) / (points - 1)
-    hit_counts = outcomes.count_by_class(hit_objects)
-    alarm_starts = false_alarms.searchsorted(starts)
-    ahead = false_alarms.searchsorted(hits) - alarm_starts[:-1].repeat(hit_counts)
-    ap = ap_of_rankings(ahead, np.append(0, hit_counts.cumsum()), positives, grid)
-    in_use = (outcomes.positives > 0) & ((positives > 0) | (np.diff(alarm_starts) > 0))
+    tp_counts = outcomes.count_by_class(found_objects)
+    fp_starts = false_positives.searchsorted(starts)
+    ahead = false_positives.searchsorted(true_positives) - fp_starts[:-1].repeat(tp_counts)
+    ap = ap_of_rankings(ahead, np.append(0, tp_counts.cumsum()), positives, grid)
+    in_use = (outcomes.positives > 0) & ((positives > 0) | (np.diff(fp_starts) > 0))
     # With no class left, there is nothing left to get wrong.
     return float(np.nansum(ap[in_use]) / in_use.sum()) if in_use.any() else 1.0

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from detval.analysis.cut_search import best_f1_cut
+from detval.analysis.threshold_search import best_f1_threshold
 from detval.cli import options
 from detval.cli.output import print_json, print_text, print_warnings
 from detval.errors import Findings, InputError, show
 from detval.evaluation import resolve_threads
-from detval.inputs.loading import read_ground_truth
+from detval.io.loading import read_ground_truth
 from detval.result import Result
-from detval.table import Table
+from detval.utils.table import Table
 
 
 def add_common(parser: argparse.ArgumentParser, iou: bool = True) -> None:
@@ -37,7 +37,7 @@ def add_score(parser: argparse.ArgumentParser, default: str | None = "keep all")
     )
 
 
-def _cuts(text: str) -> float | list[float]:
+def _min_scores(text: str) -> float | list[float]:
     return list(map(float, text.split(","))) if "," in text else float(text)
 
 
@@ -46,15 +46,15 @@ def score_from(arguments: argparse.Namespace) -> Any:
         return None
     entries = [word.rpartition("=") for word in arguments.score]
     try:
-        cuts = {name: _cuts(value) for name, _, value in entries}
+        min_scores = {name: _min_scores(value) for name, _, value in entries}
     except ValueError:
-        cuts = {}
-    if len(cuts) != len(entries) or ("" in cuts and len(cuts) > 1):
+        min_scores = {}
+    if len(min_scores) != len(entries) or ("" in min_scores and len(min_scores) > 1):
         raise InputError(
             "--score takes one number, a list with commas, or CLASS=SCORE once for each class, "
             f"not {show(' '.join(arguments.score))}"
         )
-    return cuts.get("", cuts)
+    return min_scores.get("", min_scores)
 
 
 def add_bootstrap(parser: argparse.ArgumentParser) -> None:
@@ -74,12 +74,14 @@ def evaluate_with_baseline(
 ) -> tuple[Result, Result | None, list[str]]:
     """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
     iou_type, findings = options.settings_from(arguments).iou_type, Findings()
-    truth = read_ground_truth(arguments.gt, iou_type, resolve_threads(arguments.threads), findings)
-    result = options.evaluate_files(arguments, truth, arguments.dt)
+    ground_truth = read_ground_truth(
+        arguments.gt, iou_type, resolve_threads(arguments.threads), findings
+    )
+    result = options.evaluate_files(arguments, ground_truth, arguments.dt)
     warnings = list(dict.fromkeys(findings.warnings + result.warnings))
     if arguments.baseline is None:
         return result, None, warnings
-    baseline = options.evaluate_files(arguments, truth, arguments.baseline)
+    baseline = options.evaluate_files(arguments, ground_truth, arguments.baseline)
     warnings += [f"in the baseline: {one}" for one in baseline.warnings if one not in warnings]
     return result, baseline, warnings
 
@@ -92,16 +94,16 @@ def analyse(
     """Evaluates the files and prints an analysis, which is a Table or has `document`."""
     result = options.evaluate_files(arguments, arguments.gt, arguments.dt)
     chosen = {}
-    if getattr(arguments, "seeks_best_cut", False) and arguments.score is None:
-        chosen["score"] = cut = best_f1_cut(result._outcomes(arguments.iou))
-        arguments.score = ["all" if cut is None else repr(cut)]
+    if getattr(arguments, "seeks_best_f1", False) and arguments.score is None:
+        chosen["score"] = min_score = best_f1_threshold(result._outcomes(arguments.iou))
+        arguments.score = ["all" if min_score is None else repr(min_score)]
     answer = analysis(result)
     if arguments.json:
         document = {"rows": answer} if isinstance(answer, Table) else answer.document()
         print_json(chosen | document | {"warnings": result.warnings})
     else:
         if chosen.get("score") is not None:
-            print(f"score {cut!r}, which has the best F1; --score sets another\n")
+            print(f"score {min_score!r}, which has the best F1; --score sets another\n")
         show_text(answer)
         print_warnings(result.warnings)
     return 0

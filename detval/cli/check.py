@@ -3,8 +3,8 @@
 import argparse
 from dataclasses import asdict
 
-from detval.checking import check
 from detval.cli import options
+from detval.cli.checking import check
 from detval.cli.output import BAD_INPUT, print_json, with_flags
 from detval.errors import counted
 
@@ -19,13 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    found = check(arguments.gt, arguments.dt, options.settings_from(arguments), arguments.threads)
-    found.sort(key=lambda finding: _LEVELS.index(finding.level))
-    counts = {level: sum(finding.level == level for finding in found) for level in _LEVELS}
+    findings = check(
+        arguments.gt, arguments.dt, options.settings_from(arguments), arguments.threads
+    )
+    findings.sort(key=lambda finding: _LEVELS.index(finding.level))
+    counts = {level: sum(finding.level == level for finding in findings) for level in _LEVELS}
     if arguments.json:
-        print_json({"findings": [asdict(finding) for finding in found], "counts": counts})
+        print_json({"findings": [asdict(finding) for finding in findings], "counts": counts})
     else:
-        for finding in found:
+        for finding in findings:
             print(f"{finding.level}: {with_flags(finding.message)}")
         print(", ".join(counted(count, level) for level, count in counts.items()))
     return BAD_INPUT if counts["error"] else 0

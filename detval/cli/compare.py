@@ -6,7 +6,7 @@ import math
 from detval.cli import analyses, options
 from detval.cli.output import GATE_FAILED, complain, print_json, print_warnings
 from detval.comparison import compare
-from detval.summary import list_metrics
+from detval.core.summary import list_metrics
 
 # A drop that equals its limit passes, whichever way the subtraction rounded.
 _ROUNDING = 1e-12

@@ -5,7 +5,7 @@ import math
 
 from detval.cli import options
 from detval.cli.output import GATE_FAILED, complain, print_json, print_warnings
-from detval.summary import list_metrics
+from detval.core.summary import list_metrics
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from detval.cli import analyses
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyses.add_score(parser, "the best F1's; 'all' keeps all")
-    parser.set_defaults(seeks_best_cut=True)
+    parser.set_defaults(seeks_best_f1=True)
     analyses.add_common(parser)
 
 

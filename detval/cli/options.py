@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from detval.box_formats import BOX_FORMATS
+from detval.core.box_formats import BOX_FORMATS
 from detval.errors import Findings, InputError, printable, show
 from detval.evaluation import read_and_score
 from detval.protocols import PROTOCOLS
@@ -76,7 +76,7 @@ def _label_map(text: str | None) -> Any:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    caps, ranges = split_list(arguments.max_dets), None
+    max_dets, ranges = split_list(arguments.max_dets), None
     if arguments.area_ranges:
         pairs = _split_pairs("--area-ranges", arguments.area_ranges, "NAME=LOW:HIGH")
         ranges = {name: bounds.split(":") for name, bounds in pairs.items()}
@@ -84,7 +84,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         iou_type=arguments.iou_type,
         protocol=arguments.protocol,
         iou_thresholds=split_list(arguments.iou_thresholds),
-        max_dets=caps[0] if caps and len(caps) == 1 else caps,
+        max_dets=max_dets[0] if max_dets and len(max_dets) == 1 else max_dets,
         area_ranges=ranges,
         image_ids=split_list(arguments.image_ids),
         category_ids=split_list(arguments.category_ids),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from detval.errors import printable
-from detval.table import Table, plain
+from detval.utils.table import Table, plain
 
 GATE_FAILED = 1
 BAD_INPUT = 2
@@ -61,8 +61,8 @@ def print_text(answer: Any) -> None:
 
 def print_json(document: dict[str, Any]) -> None:
     """A table goes out piece by piece, with a row on each line."""
-    for place, (key, value) in enumerate(document.items()):
-        print(f"{',' if place else '{'}\n  {json.dumps(key)}: ", end="")
+    for index, (key, value) in enumerate(document.items()):
+        print(f"{',' if index else '{'}\n  {json.dumps(key)}: ", end="")
         if isinstance(value, Table) and value.row_count:
             for number, piece in enumerate(value.json_pieces("    ")):
                 print("," if number else "[", piece, sep="\n", end="")

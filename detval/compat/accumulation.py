@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.match import CLAIM
-from detval.compat.advice import ZERO_ID
 from detval.compat.identifiers import ZERO_MARK
 from detval.compat.params import Layout
-from detval.curves import full_arrays
-from detval.data import Categories, Images
+from detval.compat.run_warnings import ZERO_ID
+from detval.core.accumulate import full_arrays
+from detval.core.annotations import Categories, Images
+from detval.core.dataset import Dataset, DetectionInstances, ObjectInstances
+from detval.core.ids import Ids
+from detval.core.matching import Lanes, Matches, lane_layout
+from detval.core.ranking import find_cells, rank
 from detval.errors import Findings, InputError
-from detval.ids import Ids
-from detval.matching import Lanes, Matches, lane_layout
-from detval.protocols import NO_CAP
-from detval.ranking import find_cells, rank
-from detval.scene import DetectionSide, Scene, TruthSide
+from detval.protocols import NO_LIMIT
 from detval.settings import Settings
 
 
@@ -32,7 +32,7 @@ class _Group:
     counted: np.ndarray  # bool: a false alarm at some threshold
     claiming: np.ndarray  # bool: a hit at some threshold, or a false alarm at only some
     excused: np.ndarray  # bool [T, claiming detections]: no false alarm
-    hits: np.ndarray  # bool [T, claiming detections]
+    true_positives: np.ndarray  # bool [T, claiming detections]
 
 
 def accumulate_entries(
@@ -44,40 +44,43 @@ def accumulate_entries(
     findings: Findings,
 ) -> dict[str, np.ndarray]:
     """`made` is how the entries are laid out. What they do not cover comes out as -1."""
-    classes, ranges, images = (_places(made[axis], wanted[axis]) for axis in range(3))
+    classes, ranges, images = (_indices(made[axis], wanted[axis]) for axis in range(3))
     _warn_of_changes(made, wanted, (classes, ranges, images), findings)
-    images = [place for place in images if place >= 0]
+    images = [index for index in images if index >= 0]
     every_image = images == list(range(len(made.images)))
     groups = []
     for class_ in classes:
         for area_range in ranges:
             start = (class_ * len(made.ranges) + area_range) * len(made.images)
             row = entries[start : start + len(made.images)] if min(class_, area_range) >= 0 else []
-            row = row if every_image or not row else [row[place] for place in images]
+            row = row if every_image or not row else [row[index] for index in images]
             groups.append(_gather(list(filter(None, row)), len(wanted.thresholds), findings))
 
     # Each group is accumulated as a class with one area range.
-    caps = tuple(int(min(cap, NO_CAP)) for cap in wanted.caps)
-    settings = replace(settings, caps=caps, area_ranges=settings.area_ranges[:1])
+    max_dets = tuple(int(min(limit, NO_LIMIT)) for limit in wanted.max_dets)
+    settings = replace(settings, max_dets=max_dets, area_ranges=settings.area_ranges[:1])
     groups = groups or [_gather([], len(wanted.thresholds), findings)]
     arrays = full_arrays(_to_matches(groups, settings, threads), threads, undefined=-1)
     for name, array in arrays.items():
-        array[..., np.greater(wanted.caps, max(made.caps))] = -1
-        shape = (*array.shape[:-3], len(classes), len(ranges), len(wanted.caps))
+        array[..., np.greater(wanted.max_dets, max(made.max_dets))] = -1
+        shape = (*array.shape[:-3], len(classes), len(ranges), len(wanted.max_dets))
         arrays[name] = array[..., : len(classes) * len(ranges), :, :].reshape(shape)
     return arrays
 
 
-def _places(made: list[Any], wanted: list[Any]) -> list[int]:
+def _indices(made: list[Any], wanted: list[Any]) -> list[int]:
     if made == wanted:
         return list(range(len(made)))
-    places = {key: place for place, key in enumerate(made)}
-    return [places.get(key, -1) for key in wanted]
+    indices = {key: index for index, key in enumerate(made)}
+    return [indices.get(key, -1) for key in wanted]
 
 
-def _warn_of_changes(made: Layout, wanted: Layout, places: Any, findings: Findings) -> None:
-    places = (*places, [i if cap in made.caps else -1 for i, cap in enumerate(wanted.caps)])
-    if any(axis != list(range(len(axis))) for axis in places):
+def _warn_of_changes(made: Layout, wanted: Layout, indices: Any, findings: Findings) -> None:
+    indices = (
+        *indices,
+        [i if limit in made.max_dets else -1 for i, limit in enumerate(wanted.max_dets)],
+    )
+    if any(axis != list(range(len(axis))) for axis in indices):
         findings.warn(
             "changed params",
             "catIds, areaRng, imgIds or maxDets changed after evaluate(); pycocotools then reads "
@@ -104,7 +107,7 @@ def _gather(entries: list[Any], thresholds: int, findings: Findings) -> _Group:
         scores[np.isnan(scores)] = -np.inf
         marks = joined("dtMatches", np.empty((thresholds, 0)))
         ignored = joined("dtIgnore", np.empty((thresholds, 0), bool)).astype(bool, copy=False)
-        truths_ignored = np.concatenate([[], *filter(len, map(itemgetter("gtIgnore"), entries))])
+        gt_ignored = np.concatenate([[], *filter(len, map(itemgetter("gtIgnore"), entries))])
         if not marks.shape == ignored.shape == (thresholds, len(scores)):
             raise ValueError("their lengths differ")
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -113,15 +116,15 @@ def _gather(entries: list[Any], thresholds: int, findings: Findings) -> _Group:
             f"and dtIgnore (a row for each of iouThrs), and gtIgnore ({error!r})"
         ) from None
     matched = marks != 0
-    excused, hits = matched | ignored, matched & ~ignored
+    excused, true_positives = matched | ignored, matched & ~ignored
     counted = ~excused.all(axis=0)
-    claiming = hits.any(axis=0) | (counted & excused.any(axis=0))
-    if ((marks[:, claiming] == ZERO_MARK) & hits[:, claiming]).any():
+    claiming = true_positives.any(axis=0) | (counted & excused.any(axis=0))
+    if ((marks[:, claiming] == ZERO_MARK) & true_positives[:, claiming]).any():
         findings.warn("id 0", ZERO_ID)
     ranks = np.arange(len(scores)) - np.repeat(np.cumsum(counts) - counts, counts)
     return _Group(
-        int(np.count_nonzero(truths_ignored == 0)), scores, ranks.astype(np.int32),
-        counted, claiming, excused[:, claiming], hits[:, claiming],
+        int(np.count_nonzero(gt_ignored == 0)), scores, ranks.astype(np.int32),
+        counted, claiming, excused[:, claiming], true_positives[:, claiming],
     )  # fmt: skip
 
 
@@ -130,23 +133,23 @@ def _with_id_zero(entry: dict[str, Any]) -> dict[str, Any]:
     if "gtMatches" not in entry or "dtIds" not in entry:
         return entry
     marks, ignored = np.array(entry["dtMatches"], np.float64), np.array(entry["dtIgnore"], bool)
-    for truth in np.flatnonzero(np.asarray(entry["gtIds"]) == 0):
-        partners = np.asarray(entry["gtMatches"])[:, truth, None]
+    for column in np.flatnonzero(np.asarray(entry["gtIds"]) == 0):
+        partners = np.asarray(entry["gtMatches"])[:, column, None]
         lost = (partners == np.asarray(entry["dtIds"])) & (partners != 0) & (marks == 0)
-        marks[lost], ignored[lost] = ZERO_MARK, entry["gtIgnore"][truth]
+        marks[lost], ignored[lost] = ZERO_MARK, entry["gtIgnore"][column]
     return entry | {"dtMatches": marks, "dtIgnore": ignored}
 
 
 def _to_matches(groups: list[_Group], settings: Settings, threads: int) -> Matches:
-    scores, ranks, counted, claiming, excused, hits = (
+    scores, ranks, counted, claiming, excused, true_positives = (
         np.concatenate([getattr(group, name) for group in groups], axis=-1)
-        for name in ("scores", "ranks", "counted", "claiming", "excused", "hits")
+        for name in ("scores", "ranks", "counted", "claiming", "excused", "true_positives")
     )
-    scene = _bare_scene([group.objects for group in groups], scores)
-    cells = find_cells(scene.truths, 1, len(groups))
+    dataset = _bare_scene([group.objects for group in groups], scores)
+    cells = find_cells(dataset.objects, 1, len(groups))
     starts = np.cumsum([0, *(len(group.scores) for group in groups)], dtype=np.int64)
     rows = np.arange(len(scores), dtype=np.int32)
-    ranking = rank(rows, starts, scores, scene.detections.images, None, threads)
+    ranking = rank(rows, starts, scores, dataset.detections.images, None, threads)
     ranking = replace(ranking, ranks=ranks[ranking.rows])
     positions = np.flatnonzero(claiming[ranking.rows])
     columns = np.searchsorted(np.flatnonzero(claiming), ranking.rows[positions])
@@ -155,7 +158,7 @@ def _to_matches(groups: list[_Group], settings: Settings, threads: int) -> Match
         claims = np.zeros(len(positions), CLAIM)
         claims["position"] = positions
         bits = np.uint64(1) << np.arange(len(thresholds), dtype=np.uint64)
-        for name, table in (("lanes", excused), ("hits", hits)):
+        for name, table in (("lanes", excused), ("tps", true_positives)):
             claims[name] = (bits @ table[thresholds.start : thresholds.stop])[columns]
         passes.append(
             Lanes(
@@ -163,20 +166,20 @@ def _to_matches(groups: list[_Group], settings: Settings, threads: int) -> Match
                 np.ones(len(cells.rows), np.uint8), counted[ranking.rows].view(np.uint8),
             )
         )  # fmt: skip
-    return Matches(scene, settings, cells, ranking, tuple(passes))
+    return Matches(dataset, settings, cells, ranking, tuple(passes))
 
 
-def _bare_scene(objects: list[int], scores: np.ndarray) -> Scene:
+def _bare_scene(objects: list[int], scores: np.ndarray) -> Dataset:
     """All that accumulating reads of a scene: each class's objects, and the scores."""
     unused = np.empty(0)
     classes = np.repeat(np.arange(len(objects), dtype=np.int32), objects)
-    truths = TruthSide(
+    gt_instances = ObjectInstances(
         images=np.zeros_like(classes), classes=classes,
         areas=unused, boxes=unused, crowd=unused, ignored=unused,
     )  # fmt: skip
-    detections = DetectionSide(
+    detections = DetectionInstances(
         images=np.zeros(len(scores), np.int32), scores=scores,
         classes=unused, areas=unused, boxes=unused,
     )  # fmt: skip
     categories = Categories.of(Ids(np.arange(len(objects), dtype=np.int64)))
-    return Scene(Images.of(Ids.of([0])), categories, truths, detections)
+    return Dataset(Images.of(Ids.of([0])), categories, gt_instances, detections)

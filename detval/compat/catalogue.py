@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from detval.caching import cached_property
 from detval.compat.hooks import is_replaced
-from detval.data import GroundTruth
+from detval.core.annotations import GroundTruth
+from detval.core.ids import Ids
 from detval.errors import Findings
-from detval.ids import Ids
-from detval.inputs.loading import read_ground_truth
+from detval.io.loading import read_ground_truth
+from detval.utils.caching import cached_property
 
 DICTS = ("dataset", "anns", "imgs", "cats", "imgToAnns", "catToImgs")
 
@@ -37,7 +37,7 @@ class Catalogue:
         return self
 
     @cached_property
-    def truth(self) -> GroundTruth:
+    def ground_truth(self) -> GroundTruth:
         return read_lists(map(entry_for, self.image_ids), map(entry_for, self.category_ids))
 
 

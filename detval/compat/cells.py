@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from detval import mask_columns, parallel
 from detval._kernels.cell_tables import GivenOverlap, overlap_table, spread_claims
-from detval._kernels.entry_dicts import NO_TRUTHS
+from detval._kernels.entry_dicts import NO_OBJECTS
 from detval._kernels.keypoint_overlap import KeypointOverlap
 from detval._kernels.match import Matcher
 from detval._kernels.rle_columns import TEXT
 from detval._kernels.table import spans_of
 from detval.compat.identifiers import marks_of
 from detval.compat.selection import Selection
-from detval.data import Poses
+from detval.core import mask_columns
+from detval.core.annotations import Poses
+from detval.core.dataset import Instances
+from detval.core.matching import lane_layout
 from detval.errors import Findings, InputError, show
-from detval.matching import lane_layout
-from detval.scene import Side
+from detval.utils import parallel
 
 Cells = defaultdict[tuple[Any, Any], list[Any]]
 
@@ -27,35 +28,39 @@ _SCORE = itemgetter("score")
 
 def fill_cells(selection: Selection) -> tuple[Cells, Cells]:
     """`_gts` and `_dts`: copies of the annotations, with each field as the readers took it."""
-    truths, found = selection.by_class.truths, selection.by_class.detections
-    iou_type, ignored = selection.params.iouType, truths.ignored
+    objects, detections = selection.by_class.objects, selection.by_class.detections
+    iou_type, ignored = selection.params.iouType, objects.ignored
     if selection.foreign_geometry and iou_type == "keypoints":
-        ignored = ignored | [r.get("num_keypoints") == 0 for r in selection.truths.records]
-    truth_fields = {"area": truths.areas, "iscrowd": truths.crowd.astype(int), "ignore": ignored}
-    detection_fields = {"area": found.areas, "score": found.scores}
+        ignored = ignored | [r.get("num_keypoints") == 0 for r in selection.objects.records]
+    gt_fields = {"area": objects.areas, "iscrowd": objects.crowd.astype(int), "ignore": ignored}
+    detection_fields = {"area": detections.areas, "score": detections.scores}
     if not selection.foreign_geometry and iou_type != "segm":
-        truth_fields["bbox"] = truths.boxes
+        gt_fields["bbox"] = objects.boxes
         if iou_type == "bbox":
-            detection_fields["bbox"] = found.boxes
+            detection_fields["bbox"] = detections.boxes
     return (
-        _fill(selection, truths, selection.truths.records, truth_fields),
-        _fill(selection, found, selection.detections.records, detection_fields),
+        _fill(selection, objects, selection.objects.records, gt_fields),
+        _fill(selection, detections, selection.detections.records, detection_fields),
     )
 
 
-def _fill(selection: Selection, side: Side, records: list[Any], fields: dict[str, Any]) -> Cells:
-    rows = np.flatnonzero(side.in_scope())
+def _fill(
+    selection: Selection, instances: Instances, records: list[Any], fields: dict[str, Any]
+) -> Cells:
+    rows = np.flatnonzero(instances.in_scope())
     copies = [dict(records[row]) for row in rows.tolist()]
     for name, column in fields.items():
         for record, value in zip(copies, column[rows].tolist(), strict=True):
             record[name] = value
-    if side.masks is not None:
-        loose = np.flatnonzero(side.masks.kinds[rows] != TEXT)
-        for index, rle in zip(loose, mask_columns.to_rles(side.masks, rows[loose]), strict=True):
+    if instances.masks is not None:
+        loose = np.flatnonzero(instances.masks.kinds[rows] != TEXT)
+        for index, rle in zip(
+            loose, mask_columns.to_rles(instances.masks, rows[loose]), strict=True
+        ):
             copies[index]["segmentation"] = rle
     cells: Cells = defaultdict(list)
-    images = map(selection.image_keys.__getitem__, side.images[rows].tolist())
-    classes = map(selection.class_keys.__getitem__, side.classes[rows].tolist())
+    images = map(selection.image_keys.__getitem__, instances.images[rows].tolist())
+    classes = map(selection.class_keys.__getitem__, instances.classes[rows].tolist())
     for record, image, class_ in zip(copies, images, classes, strict=True):
         cells[image, class_].append(record)
     return cells
@@ -67,11 +72,11 @@ def across_classes(cells: Cells, image: Any, classes: Any) -> list[Any]:
     ]
 
 
-def best_first(detections: Any, cap: int) -> list[Any]:
-    return sorted(detections, key=_SCORE, reverse=True)[:cap]
+def best_first(detections: Any, limit: int) -> list[Any]:
+    return sorted(detections, key=_SCORE, reverse=True)[:limit]
 
 
-def keypoint_similarities(detections: list[Any], truths: list[Any], sigmas: Any) -> np.ndarray:
+def keypoint_similarities(detections: list[Any], objects: list[Any], sigmas: Any) -> np.ndarray:
     count = len(sigmas)
 
     def poses_of(records: list[Any], hide_unlabelled: bool) -> Poses:
@@ -90,27 +95,29 @@ def keypoint_similarities(detections: list[Any], truths: list[Any], sigmas: Any)
             points[points[:, 2] <= 0, 0] = np.nan
         return Poses(points[:, :2].copy(), spans_of(np.full(len(records), count)))
 
-    boxes = np.array([truth["bbox"] for truth in truths], np.float64).reshape(len(truths), 4)
-    areas = np.array([truth["area"] for truth in truths], np.float64)
-    geometry = KeypointOverlap(
-        poses_of(truths, True), boxes, areas, poses_of(detections, False), sigmas
+    boxes = np.array([annotation["bbox"] for annotation in objects], np.float64).reshape(
+        len(objects), 4
     )
-    return overlap_table(geometry, len(detections), len(truths))
+    areas = np.array([annotation["area"] for annotation in objects], np.float64)
+    geometry = KeypointOverlap(
+        poses_of(objects, True), boxes, areas, poses_of(detections, False), sigmas
+    )
+    return overlap_table(geometry, len(detections), len(objects))
 
 
 def evaluate_cell(
     key: tuple[Any, Any],
-    truths: list[Any],
+    objects: list[Any],
     detections: list[Any],
     overlaps: Any,
     bounds: Any,
-    cap: int,
+    limit: int,
     thresholds: Any,
     findings: Findings,
 ) -> dict[str, Any]:
     """An entry of `evalImgs`. `overlaps` has the detections best first, and the truths as given."""
     low, high = bounds[0], bounds[1]
-    detections = best_first(detections, cap)
+    detections = best_first(detections, limit)
     shape = len(thresholds), len(detections)
     ignored = np.empty(shape, bool)
     ignored[:] = [not low <= record["area"] <= high for record in detections]
@@ -118,23 +125,26 @@ def evaluate_cell(
         "image_id": key[0],
         "category_id": key[1],
         "aRng": bounds,
-        "maxDet": cap,
+        "maxDet": limit,
         "dtIds": [record.get("id") for record in detections],
         "gtIds": [],
         "dtMatches": np.zeros(shape),
-        "gtMatches": np.zeros((shape[0], len(truths))),
+        "gtMatches": np.zeros((shape[0], len(objects))),
         "dtScores": list(map(_SCORE, detections)),
-        "gtIgnore": NO_TRUTHS,
+        "gtIgnore": NO_OBJECTS,
         "dtIgnore": ignored,
     }
-    if truths:
-        regular = [not truth.get("ignore") and low <= truth["area"] <= high for truth in truths]
-        order = sorted(range(len(truths)), key=regular.__getitem__, reverse=True)
-        entry["gtIds"] = [truths[index].get("id") for index in order]
+    if objects:
+        regular = [
+            not annotation.get("ignore") and low <= annotation["area"] <= high
+            for annotation in objects
+        ]
+        order = sorted(range(len(objects)), key=regular.__getitem__, reverse=True)
+        entry["gtIds"] = [objects[index].get("id") for index in order]
         entry["gtIgnore"] = np.array([not regular[index] for index in order], np.int64)
         if detections and len(overlaps):
-            table = _as_table(overlaps, key, len(detections), len(truths), findings)
-            crowd = bytes([bool(truth.get("iscrowd")) for truth in truths])
+            table = _as_table(overlaps, key, len(detections), len(objects), findings)
+            crowd = bytes([bool(annotation.get("iscrowd")) for annotation in objects])
             _match(entry, table, order, bytes(map(bool, regular)), crowd, thresholds)
     return entry
 

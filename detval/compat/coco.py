@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.copying import deep_copy
-from detval.caching import cached_property
 from detval.compat import collector
 from detval.compat import mask as maskUtils
 from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, stored_in
@@ -16,16 +15,17 @@ from detval.compat.hooks import hook, is_replaced
 from detval.compat.params import as_list
 from detval.compat.result_dicts import array_to_dicts, to_rle
 from detval.compat.stored import (
+    StoredGroundTruth,
     StoredResults,
-    StoredTruth,
     header_of,
     likely_iou_type,
     parse_dataset,
 )
-from detval.data import GroundTruth
+from detval.core.annotations import GroundTruth
 from detval.errors import Findings, InputError, emit_warnings, show
-from detval.inputs.arrays import read_array
-from detval.inputs.sources import is_source, opened
+from detval.io.arrays import read_array
+from detval.io.sources import is_source, opened
+from detval.utils.caching import cached_property
 
 
 def _built_on_first_use(name: str) -> Any:
@@ -44,7 +44,7 @@ class COCO:
     _originals: Originals | None = None
 
     def __init__(self, annotation_file: Any = None) -> None:
-        self._stored: StoredTruth | StoredResults | None = None
+        self._stored: StoredGroundTruth | StoredResults | None = None
         for name in DICTS:
             vars(self).pop(name, None)
         if annotation_file is None:
@@ -60,7 +60,7 @@ class COCO:
                 self._index(parse_dataset(source))
                 return
             try:
-                self._stored = StoredTruth(source, likely_iou_type(source))
+                self._stored = StoredGroundTruth(source, likely_iou_type(source))
             except InputError as problem:
                 # Captions and test images cannot be scored, but clients do load them.
                 self._index(parse_dataset(source))
@@ -139,7 +139,7 @@ class COCO:
 
     def getCatIds(self, catNms: Any = [], supNms: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
         names, groups, ids = as_list(catNms), as_list(supNms), as_list(catIds)
-        if not (names or groups or ids) and type(stored := stored_in(self)) is StoredTruth:
+        if not (names or groups or ids) and type(stored := stored_in(self)) is StoredGroundTruth:
             return list(stored.category_ids)
         found = self.dataset["categories"]
         if names or groups or ids:
@@ -153,7 +153,7 @@ class COCO:
         images, categories = as_list(imgIds), as_list(catIds)
         if not (images or categories):
             stored = stored_in(self)
-            return list(stored.image_ids if type(stored) is StoredTruth else self.imgs)
+            return list(stored.image_ids if type(stored) is StoredGroundTruth else self.imgs)
         # Sets fix the order, which clients' samples and batches follow.
         found = set(images or self.catToImgs.get(categories[0], ()))
         for category in categories if images else categories[1:]:
@@ -185,14 +185,14 @@ class COCO:
     def loadRes(self, resFile: Any) -> "COCO":
         """Results from a path, a list of dicts or an [N, 7] array, which are left unchanged."""
         stored, findings = stored_in(self), Findings()
-        owner = stored if type(stored) is StoredTruth else header_of(self.dataset)
+        owner = stored if type(stored) is StoredGroundTruth else header_of(self.dataset)
 
         def catalogue(with_names: bool) -> GroundTruth:
-            if isinstance(owner, StoredTruth):
+            if isinstance(owner, StoredGroundTruth):
                 return owner.catalogue
             if with_names:
                 return read_lists(self.imgs.values(), owner["categories"])
-            return catalogue_of_dicts(self).truth
+            return catalogue_of_dicts(self).ground_truth
 
         results = COCO.__new__(COCO)
         results._stored = found = StoredResults(resFile, catalogue, owner, findings)

@@ -5,11 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from detval.caching import cached_property
 from detval.compat import cells, collector, summary
 from detval.compat import mask as maskUtils
 from detval.compat.accumulation import accumulate_entries
-from detval.compat.advice import Advice
 from detval.compat.hooks import hook, is_replaced
 from detval.compat.params import (
     Layout,
@@ -20,13 +18,15 @@ from detval.compat.params import (
     recall_grid,
     to_settings,
 )
-from detval.compat.run import Run, match_and_review
+from detval.compat.run import Run, match_and_diagnose
+from detval.compat.run_warnings import RunWarnings
 from detval.compat.selection import Selection
-from detval.curves import full_arrays
+from detval.core.accumulate import full_arrays
+from detval.core.matching import Matches
 from detval.errors import InputError, emit_warnings, show
 from detval.evaluation import resolve_threads
-from detval.matching import Matches
 from detval.settings import IOU_TYPES
+from detval.utils.caching import cached_property
 
 _STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
 _GEOMETRY_FIELDS = {"bbox": "bbox", "segm": "segmentation"}
@@ -54,8 +54,8 @@ class COCOeval:
             vars(self).pop(name, None)
 
     @cached_property
-    def _advice(self) -> Advice:
-        return Advice()
+    def _run_warnings(self) -> RunWarnings:
+        return RunWarnings()
 
     @cached_property
     def evalImgs(self) -> Any:
@@ -87,10 +87,10 @@ class COCOeval:
             self._evaluate_step_by_step()
         else:
             settings = to_settings(params, params.iouType)
-            selection = Selection(self.cocoGt, self.cocoDt, params, settings, self._advice)
+            selection = Selection(self.cocoGt, self.cocoDt, params, settings, self._run_warnings)
             self._start_over(Run(self.cocoGt, self.cocoDt, selection))
         self._paramsEval = copy_params(self.params)
-        emit_warnings(self._advice.take())
+        emit_warnings(self._run_warnings.take())
 
     def _evaluate_step_by_step(self) -> None:
         self._run = self._accumulated = None
@@ -103,7 +103,7 @@ class COCOeval:
             for class_ in layout.classes
         }
         self.evalImgs = [
-            self.evaluateImg(image, class_, bounds, layout.caps[-1])
+            self.evaluateImg(image, class_, bounds, layout.max_dets[-1])
             for class_ in layout.classes
             for bounds in params.areaRng
             for image in layout.images
@@ -117,42 +117,42 @@ class COCOeval:
         settings = to_settings(params, "bbox" if is_foreign else params.iouType)
         with collector.paused():
             selection = Selection(
-                self.cocoGt, self.cocoDt, params, settings, self._advice,
+                self.cocoGt, self.cocoDt, params, settings, self._run_warnings,
                 from_dicts=True, foreign_geometry=is_foreign,
             )  # fmt: skip
             self._gts, self._dts = cells.fill_cells(selection)
         if not (is_foreign or is_replaced(self, "_prepare", "computeIoU")):
-            match_and_review(selection)
+            match_and_diagnose(selection)
         self.evalImgs, self.eval, self._accumulated = defaultdict(list), {}, None
-        emit_warnings(self._advice.take())
+        emit_warnings(self._run_warnings.take())
 
     def _members(self, imgId: Any, catId: Any) -> tuple[Any, Any]:
         if self.params.useCats:
             return self._gts.get((imgId, catId), ()), self._dts.get((imgId, catId), ())
-        truths = cells.across_classes(self._gts, imgId, self.params.catIds)
-        return truths, cells.across_classes(self._dts, imgId, self.params.catIds)
+        objects = cells.across_classes(self._gts, imgId, self.params.catIds)
+        return objects, cells.across_classes(self._dts, imgId, self.params.catIds)
 
     @hook
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """[detections, best first; objects], or [] if there are none of either."""
-        truths, found = self._members(imgId, catId)
-        if not (truths and found):
+        objects, detections = self._members(imgId, catId)
+        if not (objects and detections):
             return []
         if (field := _GEOMETRY_FIELDS.get(self.params.iouType)) is None:
             raise InputError(f"computeIoU is for bbox and segm, not {show(self.params.iouType)}")
         return maskUtils.iou(
-            [record[field] for record in cells.best_first(found, self.params.maxDets[-1])],
-            [record[field] for record in truths],
-            [bool(record.get("iscrowd")) for record in truths],
+            [record[field] for record in cells.best_first(detections, self.params.maxDets[-1])],
+            [record[field] for record in objects],
+            [bool(record.get("iscrowd")) for record in objects],
         )
 
     @hook
     def computeOks(self, imgId: Any, catId: Any) -> Any:
-        truths, found = self._members(imgId, catId)
-        if not (truths and found):
+        objects, detections = self._members(imgId, catId)
+        if not (objects and detections):
             return []
-        found = cells.best_first(found, self.params.maxDets[-1])
-        return cells.keypoint_similarities(found, truths, self.params.kpt_oks_sigmas)
+        detections = cells.best_first(detections, self.params.maxDets[-1])
+        return cells.keypoint_similarities(detections, objects, self.params.kpt_oks_sigmas)
 
     @hook
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Any:
@@ -160,14 +160,16 @@ class COCOeval:
         key = imgId, catId
         if self.params.useCats and key not in self._dts and key not in self._gts:
             return None
-        truths, found = self._members(imgId, catId)
-        if not (truths or found):
+        objects, detections = self._members(imgId, catId)
+        if not (objects or detections):
             return None
-        overlaps = self.ious[key] if truths and found else ()
-        advice, thresholds = self._advice, self.params.iouThrs
-        entry = cells.evaluate_cell(key, truths, found, overlaps, aRng, maxDet, thresholds, advice)
-        if advice.found:
-            emit_warnings(advice.take())
+        overlaps = self.ious[key] if objects and detections else ()
+        run_warnings, thresholds = self._run_warnings, self.params.iouThrs
+        entry = cells.evaluate_cell(
+            key, objects, detections, overlaps, aRng, maxDet, thresholds, run_warnings
+        )
+        if run_warnings.found:
+            emit_warnings(run_warnings.take())
         return entry
 
     def accumulate(self, p: Any = None) -> None:
@@ -178,12 +180,12 @@ class COCOeval:
         made = Layout.of(self._paramsEval) if self._paramsEval else wanted
         grid = recall_grid(params)
         if list(grid) != sorted(grid):
-            self._advice.warn(
+            self._run_warnings.warn(
                 "recall order",
                 "recThrs do not ascend; pycocotools gives 0 for all that follow a recall which is "
                 "not reached, so its numbers differ from these, which take each on its own",
             )
-        sizes = (wanted.thresholds, grid, wanted.classes, wanted.ranges, wanted.caps)
+        sizes = (wanted.thresholds, grid, wanted.classes, wanted.ranges, wanted.max_dets)
         heading = {
             "params": params,
             "counts": list(map(len, sizes)),
@@ -196,7 +198,7 @@ class COCOeval:
         else:
             self.eval = heading | self._accumulate_entries(params, made, wanted)
             self._accumulated = None
-        emit_warnings(self._advice.take())
+        emit_warnings(self._run_warnings.take())
 
     def _accumulate_entries(self, params: Any, made: Layout, wanted: Layout) -> dict[str, Any]:
         entries = self.evalImgs
@@ -212,25 +214,25 @@ class COCOeval:
             made = wanted  # the client assigned evalImgs and params, but not _paramsEval
         settings, threads = to_settings(params, "bbox"), resolve_threads(None)
         with collector.paused():
-            return accumulate_entries(entries, made, wanted, settings, threads, self._advice)
+            return accumulate_entries(entries, made, wanted, settings, threads, self._run_warnings)
 
-    def _summary(self, advice: Advice) -> tuple[Any, str] | None:
+    def _summary(self, run_warnings: RunWarnings) -> tuple[Any, str] | None:
         if self._accumulated and "eval" not in vars(self):
             values = summary.values_from(self._accumulated[0], resolve_threads(None))
         elif self.eval:
             values = summary.values_in(self.eval)
         else:
             return None
-        return summary.summarize(self.params, values, advice)
+        return summary.summarize(self.params, values, run_warnings)
 
     def summarize(self) -> None:
         """Prints the summary and keeps its numbers in `stats`."""
-        if (outcome := self._summary(self._advice)) is None:
+        if (outcome := self._summary(self._run_warnings)) is None:
             raise InputError("Please run accumulate() first")
         self.stats, text = outcome
         print(text)
-        emit_warnings(self._advice.take())
+        emit_warnings(self._run_warnings.take())
 
     def __str__(self) -> str:
-        outcome = self._summary(Advice())
+        outcome = self._summary(RunWarnings())
         return repr(self) if outcome is None else outcome[1]

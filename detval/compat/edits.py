@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from detval import mask_columns
 from detval._kernels.copying import edited_rows
 from detval._kernels.rle_columns import POLYGONS
-from detval.data import Detections
-from detval.ids import Ids
+from detval.core import mask_columns
+from detval.core.annotations import Detections
+from detval.core.ids import Ids
 
 
 def areas_in(records: list[Any]) -> list[Any]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import PLAIN_LIMIT
+from detval.core.ids import Ids
 from detval.errors import InputError, show
-from detval.ids import Ids
 
 # In dtMatches and gtMatches 0 means no match, so this stands for the id 0. int() of it is 0.
 ZERO_MARK = np.finfo(np.float64).tiny

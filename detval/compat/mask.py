@@ -46,9 +46,9 @@ def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
         return []
     if not isinstance(dt, np.ndarray) and (isinstance(dt, dict) or isinstance(dt[0], dict)):
         return mask_calls.overlaps(dt, gt, pyiscrowd)
-    found, truths = mask_calls.to_boxes(dt, "dt"), mask_calls.to_boxes(gt, "gt")
-    crowd: Any = mask_calls.crowd_flags(pyiscrowd, len(truths))
-    return overlap_table(BoxOverlap(truths, crowd, found), len(found), len(truths))
+    detections, objects = mask_calls.to_boxes(dt, "dt"), mask_calls.to_boxes(gt, "gt")
+    crowd: Any = mask_calls.crowd_flags(pyiscrowd, len(objects))
+    return overlap_table(BoxOverlap(objects, crowd, detections), len(detections), len(objects))
 
 
 def frPyObjects(pyobj: Any, h: Any, w: Any) -> Any:

@@ -36,7 +36,7 @@ class Params:
         self.catIds: list[Any] = []
         self.iouThrs = np.linspace(*protocol.thresholds)
         self.recThrs = np.linspace(0, 1, protocol.recall_points)
-        self.maxDets = list(protocol.caps)
+        self.maxDets = list(protocol.max_dets)
         self.areaRng = [
             [int(low), high if high == 1e10 else int(high)] for _, low, high in protocol.area_ranges
         ]
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
     classes: list[Any]
     ranges: list[tuple[float, ...]]
     images: list[Any]
-    caps: list[int]
+    max_dets: list[int]
     thresholds: list[float]
 
     @classmethod

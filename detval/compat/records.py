@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from detval.compat.advice import warn_of_repeated_ids
 from detval.compat.hooks import is_replaced
+from detval.compat.run_warnings import warn_of_repeated_ids
 from detval.errors import Findings, InputError, counted, show
 
 

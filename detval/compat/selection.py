@@ -5,9 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from detval import mask_columns
 from detval._kernels.table import HAS_BOX, HAS_MASK
-from detval.compat.advice import Advice, warn_of_repeated_ids
 from detval.compat.catalogue import (
     Catalogue,
     catalogue_of_dicts,
@@ -18,15 +16,17 @@ from detval.compat.catalogue import (
 from detval.compat.identifiers import id_column, to_ids
 from detval.compat.params import as_list
 from detval.compat.records import given_areas, indexed_records, with_plain_boxes
-from detval.compat.stored import StoredResults, StoredTruth
-from detval.data import Annotations, Detections, GroundTruth, Masks, Poses
+from detval.compat.run_warnings import RunWarnings, warn_of_repeated_ids
+from detval.compat.stored import StoredGroundTruth, StoredResults
+from detval.core import mask_columns
+from detval.core.annotations import Annotations, Detections, GroundTruth, Masks, Poses
+from detval.core.dataset import Dataset
+from detval.core.ids import Ids
+from detval.core.selection import keep_classes, keep_images, merge_classes
 from detval.errors import InputError
 from detval.evaluation import resolve_threads
-from detval.ids import Ids
-from detval.inputs.joining import join
-from detval.inputs.loading import read_detections, read_ground_truth
-from detval.inputs.scope import keep_classes, keep_images, merge_classes
-from detval.scene import Scene
+from detval.io.loading import read_detections, read_ground_truth
+from detval.join.joining import join
 from detval.settings import Settings
 
 Rows = TypeVar("Rows", bound=Annotations)
@@ -55,109 +55,115 @@ class Selection:
         coco_dt: Any,
         params: Any,
         settings: Settings,
-        advice: Advice,
+        run_warnings: RunWarnings,
         *,
         from_dicts: bool = False,
         foreign_geometry: bool = False,
     ) -> None:
         if coco_gt is None or coco_dt is None:
             raise InputError("set cocoGt and cocoDt before evaluating; COCO() stands for nothing")
-        self.params, self.settings, self.advice = params, settings, advice
+        self.params, self.settings, self.run_warnings = params, settings, run_warnings
         self.threads, self.foreign_geometry = resolve_threads(None), foreign_geometry
         self.image_keys = list(dict.fromkeys(as_list(params.imgIds)))
         self.class_keys = list(dict.fromkeys(as_list(params.catIds)))
-        truth, found = (
+        ground_truth, detections = (
             None if from_dicts else scorable_columns(coco, kind, settings.iou_type)
-            for coco, kind in ((coco_gt, StoredTruth), (coco_dt, StoredResults))
+            for coco, kind in ((coco_gt, StoredGroundTruth), (coco_dt, StoredResults))
         )
-        found = found and found.columns(settings.iou_type)
-        catalogue = self._find_scope(coco_gt, truth)
-        advice.start(not self.has_all_images or len(self.class_ids) < len(self.listed_classes))
+        detections = detections and detections.columns(settings.iou_type)
+        catalogue = self._find_scope(coco_gt, ground_truth)
+        run_warnings.start(
+            not self.has_all_images or len(self.class_ids) < len(self.listed_classes)
+        )
         if not params.useCats and len(self.class_keys) < len(as_list(params.catIds)):
-            advice.warn(
+            run_warnings.warn(
                 "repeated categories",
                 "params.catIds repeats an id; with useCats=0 pycocotools then scores that "
                 "category's annotations twice, so its numbers differ from these",
             )
         try:
-            self.truths = (
-                self._stored_truths(coco_gt._stored)
+            self.objects = (
+                self._stored_objects(coco_gt._stored)
                 if catalogue is None
-                else self._truths_from_dicts(coco_gt, catalogue)
+                else self._objects_from_dicts(coco_gt, catalogue)
             )
             self.detections = (
                 self._detections_from_dicts(coco_dt)
-                if found is None
-                else self._stored_detections(found)
+                if detections is None
+                else self._stored_detections(detections)
             )
-            self.whole = self._join()
+            self.unfiltered = self._join()
         except InputError as error:
-            if catalogue is None and found is not None and self.has_all_images:
+            if catalogue is None and detections is not None and self.has_all_images:
                 raise
             raise InputError(f"{error} ({_RENUMBERED})") from None
-        self.by_class = self._arrange(self.whole)
-        self.scene = self.by_class if params.useCats else merge_classes(self.by_class, False)
+        self.by_class = self._arrange(self.unfiltered)
+        self.dataset = self.by_class if params.useCats else merge_classes(self.by_class, False)
 
-    def _find_scope(self, coco: Any, stored: StoredTruth | None) -> Catalogue | None:
+    def _find_scope(self, coco: Any, stored: StoredGroundTruth | None) -> Catalogue | None:
         """Finds the params' ids among the listed ones. Returns None if the columns will do."""
         images = to_ids(self.image_keys, "params.imgIds")
         classes = to_ids(self.class_keys, "params.catIds")
         if stored and self._link(stored.catalogue, images, classes):
             return None
         catalogue = catalogue_of_dicts(coco)
-        if not self._link(catalogue.truth, images, classes):
+        if not self._link(catalogue.ground_truth, images, classes):
             # Ids that are asked for count as listed.
             catalogue = Catalogue(
                 catalogue.image_ids + images.take(self.listed_images.find(images) < 0).tolist(),
                 catalogue.category_ids
                 + classes.take(self.listed_classes.find(classes) < 0).tolist(),
             )
-            self._link(catalogue.truth, images, classes)
+            self._link(catalogue.ground_truth, images, classes)
         return catalogue
 
     def _link(self, listed: GroundTruth, images: Ids, classes: Ids) -> bool:
         self.listed_images, self.listed_classes = listed.images.ids, listed.categories.ids
-        image_places, class_places = (
+        image_indices, class_indices = (
             self.listed_images.find(images),
             self.listed_classes.find(classes),
         )
-        if min(image_places.min(initial=0), class_places.min(initial=0)) < 0:
+        if min(image_indices.min(initial=0), class_indices.min(initial=0)) < 0:
             return False
-        self.image_ids = self.listed_images.take(image_places)
-        self.class_ids = self.listed_classes.take(class_places)
+        self.image_ids = self.listed_images.take(image_indices)
+        self.class_ids = self.listed_classes.take(class_indices)
         self.is_chosen = np.zeros(len(self.listed_images) + 1, bool)  # the last: unlisted images
-        self.is_chosen[image_places] = True
+        self.is_chosen[image_indices] = True
         self.chosen = np.flatnonzero(self.is_chosen)
         self.has_all_images = len(self.chosen) == len(self.listed_images)
         return True
 
-    def _stored_truths(self, stored: StoredTruth) -> Input:
-        truth, ids = stored.columns(self.settings.iou_type), stored.annotation_ids
+    def _stored_objects(self, stored: StoredGroundTruth) -> Input:
+        ground_truth, ids = stored.columns(self.settings.iou_type), stored.annotation_ids
         shadowed = stored.shadowed_rows
         if self.has_all_images:
-            warn_of_repeated_ids(ids[shadowed].tolist(), "cocoGt", self.advice)
-            return Input(truth, ids)
+            warn_of_repeated_ids(ids[shadowed].tolist(), "cocoGt", self.run_warnings)
+            return Input(ground_truth, ids)
         rows = stored.rows_on(self.chosen)
-        warn_of_repeated_ids(ids[rows[np.isin(rows, shadowed)]].tolist(), "cocoGt", self.advice)
-        images = truth.images.take(self.chosen)
-        part = _take(truth, rows, areas=truth.areas[rows], images=images, listings=None)
+        warn_of_repeated_ids(
+            ids[rows[np.isin(rows, shadowed)]].tolist(), "cocoGt", self.run_warnings
+        )
+        images = ground_truth.images.take(self.chosen)
+        part = _take(
+            ground_truth, rows, areas=ground_truth.areas[rows], images=images, listings=None
+        )
         return Input(part, ids[rows])
 
-    def _stored_detections(self, found: Detections) -> Input:
+    def _stored_detections(self, detections: Detections) -> Input:
         if self.settings.iou_type == "segm":
-            found = _with_rectangles(found)
-        return self._on_chosen_images(Input(found, None))
+            detections = _with_rectangles(detections)
+        return self._on_chosen_images(Input(detections, None))
 
     def _on_chosen_images(self, side: Input) -> Input:
-        found = side.rows
-        places = self.listed_images.find(found.image_ids, self.threads)
-        if places.min(initial=0) >= 0 and self.has_all_images:
+        detections = side.rows
+        indices = self.listed_images.find(detections.image_ids, self.threads)
+        if indices.min(initial=0) >= 0 and self.has_all_images:
             return side
-        rows = np.flatnonzero(self.is_chosen[places])
-        if len(rows) == len(found):
+        rows = np.flatnonzero(self.is_chosen[indices])
+        if len(rows) == len(detections):
             return side
         return Input(
-            _take(found, rows, scores=found.scores[rows]),
+            _take(detections, rows, scores=detections.scores[rows]),
             side.id_column()[rows],
             [side.records[row] for row in rows.tolist()] if side.records else [],
         )
@@ -165,16 +171,16 @@ class Selection:
     def _records(self, coco: Any, owner: str, with_unlisted: bool) -> tuple[list[Any], np.ndarray]:
         keys = self.listed_images.take(self.chosen).tolist()
         if others := stray_image_keys(coco, self.listed_images):
-            places = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
-            wanted = self.is_chosen[places] | (with_unlisted & (places < 0))
+            indices = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
+            wanted = self.is_chosen[indices] | (with_unlisted & (indices < 0))
             keys += [others[index] for index in np.flatnonzero(wanted)]
-        records, ids = indexed_records(coco, owner, keys, self.params, self.advice)
+        records, ids = indexed_records(coco, owner, keys, self.params, self.run_warnings)
         return records, id_column(ids)
 
     def _readable(self, records: list[Any]) -> list[Any]:
         return with_plain_boxes(records) if self.foreign_geometry else records
 
-    def _truths_from_dicts(self, coco: Any, catalogue: Catalogue) -> Input:
+    def _objects_from_dicts(self, coco: Any, catalogue: Catalogue) -> Input:
         dataset, index = coco.dataset, coco.imgs
         if dataset and "annotations" not in dataset and not coco.imgToAnns:
             raise InputError("cocoGt has no 'annotations'; ground truth needs a list of that name")
@@ -187,51 +193,59 @@ class Selection:
         categories = list(dataset.get("categories", ()))
         categories += map(entry_for, catalogue.category_ids[len(categories) :])
         lists = {"images": images, "categories": categories, "annotations": self._readable(records)}
-        truth = read_ground_truth(lists, self.settings.iou_type, self.threads, self.advice)
-        return Input(replace(truth, source="cocoGt", list_name="scored annotations"), ids, records)
+        ground_truth = read_ground_truth(
+            lists, self.settings.iou_type, self.threads, self.run_warnings
+        )
+        return Input(
+            replace(ground_truth, source="cocoGt", list_name="scored annotations"), ids, records
+        )
 
     def _detections_from_dicts(self, coco: Any) -> Input:
         records, ids = self._records(coco, "cocoDt", False)
-        found = read_detections(
-            self._readable(records), self.settings.iou_type, self.threads, self.advice
+        detections = read_detections(
+            self._readable(records), self.settings.iou_type, self.threads, self.run_warnings
         )
-        found = replace(found, source="cocoDt", list_name="scored annotations", file_names=None)
-        return self._on_chosen_images(Input(found, ids, records))
+        detections = replace(
+            detections, source="cocoDt", list_name="scored annotations", file_names=None
+        )
+        return self._on_chosen_images(Input(detections, ids, records))
 
-    def _join(self) -> Scene:
-        found = self.detections
-        scene = join(self.truths.rows, found.rows, self.settings, self.threads, self.advice)
+    def _join(self) -> Dataset:
+        detections = self.detections
+        dataset = join(
+            self.objects.rows, detections.rows, self.settings, self.threads, self.run_warnings
+        )
         if self.foreign_geometry:
-            self.advice.forget("box format", "implausible area")
-        if not found.records:
-            return scene
-        areas, side = given_areas(found.records), scene.detections
-        usable = (areas >= 0) & (areas < np.inf) & ~(found.rows.boxes[:, 2:] < 0).any(axis=1)
-        return replace(scene, detections=replace(side, areas=np.where(usable, areas, side.areas)))
+            self.run_warnings.forget("box format", "implausible area")
+        if not detections.records:
+            return dataset
+        areas, side = given_areas(detections.records), dataset.detections
+        usable = (areas >= 0) & (areas < np.inf) & ~(detections.rows.boxes[:, 2:] < 0).any(axis=1)
+        return replace(dataset, detections=replace(side, areas=np.where(usable, areas, side.areas)))
 
-    def _arrange(self, scene: Scene) -> Scene:
+    def _arrange(self, dataset: Dataset) -> Dataset:
         for keep, listed, wanted in (
-            (keep_images, scene.images.ids, self.image_ids),
-            (keep_classes, scene.categories.ids, self.class_ids),
+            (keep_images, dataset.images.ids, self.image_ids),
+            (keep_classes, dataset.categories.ids, self.class_ids),
         ):
-            places = listed.find(wanted)
-            if not np.array_equal(places, np.arange(len(listed))):
-                scene = keep(scene, places)
-        return scene
+            indices = listed.find(wanted)
+            if not np.array_equal(indices, np.arange(len(listed))):
+                dataset = keep(dataset, indices)
+        return dataset
 
 
-def _take(whole: Rows, rows: np.ndarray, **others: Any) -> Rows:
-    masks, poses = whole.masks, whole.poses
+def _take(unfiltered: Rows, rows: np.ndarray, **others: Any) -> Rows:
+    masks, poses = unfiltered.masks, unfiltered.poses
     return replace(
-        whole,
+        unfiltered,
         list_name="scored annotations",
-        image_ids=whole.image_ids.take(rows),
-        category_ids=whole.category_ids.take(rows),
-        boxes=whole.boxes[rows],
-        flags=whole.flags[rows],
+        image_ids=unfiltered.image_ids.take(rows),
+        category_ids=unfiltered.category_ids.take(rows),
+        boxes=unfiltered.boxes[rows],
+        flags=unfiltered.flags[rows],
         masks=masks and _pick(masks, rows),
         poses=poses and Poses(poses.points, poses.spans[rows]),
-        ids=None if whole.ids is None else whole.ids.take(rows),
+        ids=None if unfiltered.ids is None else unfiltered.ids.take(rows),
         **others,
     )
 
@@ -240,13 +254,15 @@ def _pick(masks: Masks, rows: np.ndarray) -> Masks:
     return Masks(masks.kinds[rows], masks.sizes[rows], masks.spans[rows], masks.payload)
 
 
-def _with_rectangles(found: Detections) -> Detections:
+def _with_rectangles(detections: Detections) -> Detections:
     """A result that has only a box is scored as the mask of that box."""
-    bare = np.flatnonzero(found.flags & (HAS_BOX | HAS_MASK) == HAS_BOX)
+    bare = np.flatnonzero(detections.flags & (HAS_BOX | HAS_MASK) == HAS_BOX)
     if not len(bare):
-        return found
-    rectangles = mask_columns.from_boxes(found.boxes[bare], np.zeros((len(bare), 2)))
-    rows = np.arange(len(found))
-    rows[bare] = len(found) + np.arange(len(bare))
-    both = mask_columns.concatenate([found.masks or mask_columns.absent(len(found)), rectangles])
-    return replace(found, masks=_pick(both, rows))
+        return detections
+    rectangles = mask_columns.from_boxes(detections.boxes[bare], np.zeros((len(bare), 2)))
+    rows = np.arange(len(detections))
+    rows[bare] = len(detections) + np.arange(len(bare))
+    both = mask_columns.concatenate(
+        [detections.masks or mask_columns.absent(len(detections)), rectangles]
+    )
+    return replace(detections, masks=_pick(both, rows))

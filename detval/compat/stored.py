@@ -10,26 +10,26 @@ import numpy as np
 from detval._kernels.copying import deep_copy
 from detval._kernels.order import group_rows
 from detval._kernels.read_objects import NOT_A_BOX
-from detval._kernels.table import DETECTIONS, NO_KEY, TRUTHS
-from detval.caching import cached_property
+from detval._kernels.table import DETECTIONS, GROUND_TRUTH, NO_KEY
 from detval.compat import collector
 from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
 from detval.compat.result_dicts import array_to_dicts, complete_results
-from detval.data import Detections, GroundTruth
+from detval.core.annotations import Detections, GroundTruth
+from detval.core.ids import Ids
 from detval.errors import Findings, InputError, more_like_it, show
 from detval.evaluation import resolve_threads
-from detval.ids import Ids
-from detval.inputs.json_text import parse_json
-from detval.inputs.linking import link_classes, link_images
-from detval.inputs.loading import (
+from detval.io.json_text import parse_json
+from detval.io.loading import (
     detections_from,
+    ground_truth_from,
     read_detections,
     read_ground_truth,
     read_input,
-    truth_from,
 )
-from detval.inputs.sources import Source, opened
+from detval.io.sources import Source, opened
+from detval.join.classes import link_classes, link_images
+from detval.utils.caching import cached_property
 
 _GLIMPSE_BYTES = 64 << 10
 _KEYS = {"image_id": "image_ids", "category_id": "category_ids", "bbox": "boxes", "score": "scores"}
@@ -70,26 +70,26 @@ def header_of(dataset: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class StoredTruth:
+class StoredGroundTruth:
     def __init__(self, source: Source, iou_type: str) -> None:
         """Raises InputError for a file that cannot be scored as it is."""
         threads = resolve_threads(None)
-        document = read_input(source, source.name, TRUTHS, iou_type, threads)
-        self.catalogue = truth_from(document, Findings())
+        document = read_input(source, source.name, GROUND_TRUTH, iou_type, threads)
+        self.catalogue = ground_truth_from(document, Findings())
         self.source, self._columns = source.in_memory(threads), {iou_type: self.catalogue}
         assert document.images is not None and document.categories is not None
         self._listed_images = Ids(document.images["ids"], tuple(document.images["names"]))
         self.category_ids = [category["id"] for category in document.categories]
 
-    def __deepcopy__(self, memo: Any) -> "StoredTruth":
+    def __deepcopy__(self, memo: Any) -> "StoredGroundTruth":
         """Shares the columns, but not the header, whose dicts results hand out to be edited."""
-        twin = object.__new__(StoredTruth)
+        twin = object.__new__(StoredGroundTruth)
         vars(twin).update(vars(self))
         vars(twin).pop("header", None)
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredTruth, (self.source, next(iter(self._columns)))
+        return StoredGroundTruth, (self.source, next(iter(self._columns)))
 
     def columns(self, iou_type: str) -> GroundTruth:
         if iou_type not in self._columns:
@@ -152,7 +152,7 @@ class StoredResults:
         self,
         given: Any,
         catalogue: Callable[[bool], GroundTruth],
-        owner: StoredTruth | dict[str, Any],
+        owner: StoredGroundTruth | dict[str, Any],
         findings: Findings,
     ) -> None:
         """`catalogue(with_names)` lists the images and categories. `owner` is or has the header."""
@@ -162,24 +162,27 @@ class StoredResults:
             self._iou_type = likely_iou_type(given)
             if hasattr(given, "__array__"):
                 self.given = np.asarray(given).copy()
-                found = read_detections(self.given, "bbox", threads, Findings())
+                detections = read_detections(self.given, "bbox", threads, Findings())
             else:
                 document = read_input(given, "detections", DETECTIONS, self._iou_type, threads)
-                found = detections_from(document, Findings())
+                detections = detections_from(document, Findings())
                 if document.is_verbatim:  # so the keys' order is all that is left to keep
                     start = given.read(0, _GLIMPSE_BYTES)
                     self.given = tuple(sorted(_KEYS, key=lambda key: start.find(key.encode())))
                 else:
                     self.given = given.in_memory(threads) if isinstance(given, Source) else given
         # Boxes of another length are for a subclass that computes its own overlaps.
-        for fault in found.faults:
+        for fault in detections.faults:
             if fault.field == "bbox" and fault.problem != NOT_A_BOX and not fault.is_diverged:
                 raise InputError(fault.message)
-        with_names = any(part is not None for part in (found.categories, found.images))
-        listed = catalogue(with_names or found.file_names is not None)
-        self._loaded, self._respelled = found, _in_truths_terms(found, listed, findings)
+        with_names = any(part is not None for part in (detections.categories, detections.images))
+        listed = catalogue(with_names or detections.file_names is not None)
+        self._loaded, self._respelled = (
+            detections,
+            _in_ground_truths_terms(detections, listed, findings),
+        )
         self._areas = areas_in(self._callers_dicts())
-        self._columns = {self._iou_type: found}
+        self._columns = {self._iou_type: detections}
 
     def __deepcopy__(self, memo: Any) -> "StoredResults":
         """Shares the columns, but nothing that `dataset` hands out to be edited."""
@@ -213,7 +216,7 @@ class StoredResults:
         return replace(self._columns[iou_type], **changes)
 
     def dataset(self) -> tuple[dict[str, Any], Originals | None]:
-        header = self.owner.header if isinstance(self.owner, StoredTruth) else self.owner
+        header = self.owner.header if isinstance(self.owner, StoredGroundTruth) else self.owner
         records, originals = self._records(), None
         if callers := self._callers_dicts():
             for row, key, value in self._edits():
@@ -253,38 +256,40 @@ def _records_in(results: Any) -> list[Any]:
     return results.get("annotations", [results])
 
 
-def _in_truths_terms(found: Detections, truth: GroundTruth, findings: Findings) -> dict[str, Ids]:
+def _in_ground_truths_terms(
+    detections: Detections, ground_truth: GroundTruth, findings: Findings
+) -> dict[str, Ids]:
     """Checks the images, and returns the id columns that the ground truth may spell otherwise."""
     threads = resolve_threads(None)
     try:
-        images = link_images(found, truth, threads, Findings())
+        images = link_images(detections, ground_truth, threads, Findings())
     except InputError as error:
         raise _UnknownImageError(f"Results do not correspond to the coco set: {error}") from None
     columns = {}
-    if found.file_names is not None:
-        by_id = truth.images.ids.find(found.image_ids, threads)
+    if detections.file_names is not None:
+        by_id = ground_truth.images.ids.find(detections.image_ids, threads)
         if len(rows := np.flatnonzero((by_id >= 0) & (by_id != images))):
             findings.warn(
                 "file names",
-                f"{found.place(rows[0])}{more_like_it(len(rows))} has a file_name and an image_id "
+                f"{detections.locate(rows[0])}{more_like_it(len(rows))} has a file_name and an image_id "
                 "of different images; the named one counts, so pycocotools' numbers differ",
             )
     if (
-        found.images is not None
-        or found.file_names
-        or found.image_ids.names
-        or truth.images.ids.names
+        detections.images is not None
+        or detections.file_names
+        or detections.image_ids.names
+        or ground_truth.images.ids.names
     ):
-        columns["image_ids"] = truth.images.ids.take(images)
-    own, listed = found.category_ids, truth.categories.ids
-    if found.categories is not None or own.names or listed.names:
-        classes = link_classes(found, truth, None, threads, Findings())
+        columns["image_ids"] = ground_truth.images.ids.take(images)
+    own, listed = detections.category_ids, ground_truth.categories.ids
+    if detections.categories is not None or own.names or listed.names:
+        classes = link_classes(detections, ground_truth, None, threads, Findings())
         # A label that has no partner by name must not pass for the category with its number.
         clashes = (classes < 0) & (listed.find(own, threads) >= 0)
         known = listed.tolist()
         columns["category_ids"] = Ids.of(
-            known[place] if place >= 0 else f"{label} (of the results)" if clash else label
-            for place, label, clash in zip(
+            known[index] if index >= 0 else f"{label} (of the results)" if clash else label
+            for index, label, clash in zip(
                 classes.tolist(), own.tolist(), clashes.tolist(), strict=True
             )
         )

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from detval.compat.params import to_settings
-from detval.curves import Curves, Request, accumulate
+from detval.core.accumulate import Curves, Request, accumulate
+from detval.core.matching import Matches
 from detval.errors import Findings
-from detval.matching import Matches
 
 # (precision or recall, area range, cap) -> its values by threshold, with -1 where undefined
 Values = Callable[[str, int, int], np.ndarray]
@@ -19,7 +19,7 @@ Values = Callable[[str, int, int], np.ndarray]
 @dataclass(frozen=True)
 class Line:
     measure: str  # "precision" or "recall"
-    cap: int
+    limit: int
     size: str = "all"
     threshold: float | None = None
 
@@ -29,15 +29,15 @@ class Line:
         name = self.measure.title()
         return (
             f" Average {name:<10} (A{name[0]}) @[ IoU={overlap:<9} | area={self.size:>6} | "
-            f"maxDets={int(self.cap):>3} ] = {value:.3f}"
+            f"maxDets={int(self.limit):>3} ] = {value:.3f}"
         )
 
 
 def list_lines(params: Any, findings: Findings) -> list[Line]:
-    caps, has_poses = list(params.maxDets), params.iouType == "keypoints"
-    first, second, third = (caps[min(index, len(caps) - 1)] for index in range(3))
+    max_dets, has_poses = list(params.maxDets), params.iouType == "keypoints"
+    first, second, third = (max_dets[min(index, len(max_dets) - 1)] for index in range(3))
     usual = 20 if has_poses else 100
-    main = usual if usual in caps else caps[-1] if has_poses else third
+    main = usual if usual in max_dets else max_dets[-1] if has_poses else third
     if main != usual:
         findings.warn(
             "main cap",
@@ -45,11 +45,11 @@ def list_lines(params: Any, findings: Findings) -> list[Line]:
             f"{main} detections",
         )
 
-    def at_thresholds(measure: str, cap: int) -> list[Line]:
-        return [Line(measure, cap, threshold=threshold) for threshold in (0.5, 0.75)]
+    def at_thresholds(measure: str, limit: int) -> list[Line]:
+        return [Line(measure, limit, threshold=threshold) for threshold in (0.5, 0.75)]
 
-    def by_size(measure: str, cap: int) -> list[Line]:
-        return [Line(measure, cap, size) for size in ("small", "medium", "large")[has_poses:]]
+    def by_size(measure: str, limit: int) -> list[Line]:
+        return [Line(measure, limit, size) for size in ("small", "medium", "large")[has_poses:]]
 
     if has_poses:
         return [
@@ -65,7 +65,7 @@ def list_lines(params: Any, findings: Findings) -> list[Line]:
         Line("precision", main),
         *at_thresholds("precision", third),
         *by_size("precision", third),
-        *(Line("recall", cap) for cap in (first, second, third)),
+        *(Line("recall", limit) for limit in (first, second, third)),
         *by_size("recall", third),
     ]
 
@@ -73,18 +73,18 @@ def list_lines(params: Any, findings: Findings) -> list[Line]:
 def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarray, str]:
     """`stats`, and the text to print."""
     settings, lines = to_settings(params, "bbox"), list_lines(params, findings)
-    sizes, caps = list(params.areaRngLbl)[: len(params.areaRng)], list(params.maxDets)
+    sizes, max_dets = list(params.areaRngLbl)[: len(params.areaRng)], list(params.maxDets)
     stats = np.full(len(lines), -1.0)
     for row, line in enumerate(lines):
         index = None if line.threshold is None else settings.threshold_index(line.threshold)
         if line.size not in sizes or (index is None and line.threshold is not None):
             continue
         # A label, a cap or a threshold that is listed twice enters the mean twice.
-        places = product(_places(sizes, line.size), _places(caps, line.cap))
-        tables = [values(line.measure, *place) for place in places]
+        indices = product(_indices(sizes, line.size), _indices(max_dets, line.limit))
+        tables = [values(line.measure, *at) for at in indices]
         terms = tables[0] if len(tables) == 1 else np.stack(tables, axis=-1)
         if index is not None:
-            terms = terms[_places(settings.thresholds, own := settings.thresholds[index])]
+            terms = terms[_indices(settings.thresholds, own := settings.thresholds[index])]
             if own != line.threshold:
                 findings.warn(
                     f"threshold {line.threshold}",
@@ -97,12 +97,12 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
     return stats, "\n".join(text)
 
 
-def _places(listed: Sequence[Any], wanted: Any) -> list[int]:
-    return [place for place, value in enumerate(listed) if value == wanted]
+def _indices(listed: Sequence[Any], wanted: Any) -> list[int]:
+    return [index for index, value in enumerate(listed) if value == wanted]
 
 
 def values_in(arrays: dict[str, Any]) -> Values:
-    return lambda measure, area_range, cap: arrays[measure][..., area_range, cap]
+    return lambda measure, area_range, limit: arrays[measure][..., area_range, limit]
 
 
 def values_from(matches: Matches, threads: int) -> Values:
@@ -110,11 +110,11 @@ def values_from(matches: Matches, threads: int) -> Values:
     recalls: dict[tuple[int, int], np.ndarray] = {}
     latest: dict[tuple[int, int], Curves] = {}
 
-    def values(measure: str, area_range: int, cap: int) -> Any:
-        key = area_range, cap
+    def values(measure: str, area_range: int, limit: int) -> Any:
+        key = area_range, limit
         if key not in (recalls if measure == "recall" else latest):
             latest.clear()
-            request = Request(area_range, cap, precision=measure == "precision")
+            request = Request(area_range, limit, precision=measure == "precision")
             [curves] = accumulate(matches, [request], threads)
             recalls[key] = curves.recall
             if request.precision:

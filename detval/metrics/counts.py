@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detval.errors import InputError, show
-from detval.metrics.arguments import column, flags, number, require_each, require_same_length
 from detval.metrics.display import Displayed
-from detval.table import Table
+from detval.utils.table import Table
+from detval.utils.validation import column, flags, number, require_each, require_same_length
 
 _MAX_BETA = 1e6
 _MAX_GRID_LABELS = 12
@@ -82,10 +82,10 @@ class Confusion(Displayed):
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike) -> Confusion:
     """Compares yes-or-no decisions, given as bools or as 0 and 1, with the truth."""
-    truth, said = flags("y_true", y_true), flags("y_pred", y_pred)
-    require_same_length(y_true=truth, y_pred=said)
-    tp, positives, flagged = (int(np.count_nonzero(v)) for v in (truth & said, truth, said))
-    return Confusion(tp, flagged - tp, positives - tp, len(truth) - positives - flagged + tp)
+    actual, said = flags("y_true", y_true), flags("y_pred", y_pred)
+    require_same_length(y_true=actual, y_pred=said)
+    tp, positives, flagged = (int(np.count_nonzero(v)) for v in (actual & said, actual, said))
+    return Confusion(tp, flagged - tp, positives - tp, len(actual) - positives - flagged + tp)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,8 +113,8 @@ class ConfusionMatrix(Displayed):
         matrix[self.rows, self.columns] = self.counts
         return matrix
 
-    def _sum_by(self, places: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        totals = np.bincount(places, counts, len(self.labels)).astype(np.int64)
+    def _sum_by(self, indices: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        totals = np.bincount(indices, counts, len(self.labels)).astype(np.int64)
         return totals[: len(self.labels) - self.has_background]
 
     def per_class(self) -> Confusion:
@@ -131,7 +131,7 @@ class ConfusionMatrix(Displayed):
         correct = self.counts[self.rows == self.columns].sum()
         return math.nan if self.has_background else ratio(correct, self.counts.sum())
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {} if self.has_background else {"accuracy": self.accuracy}
 
     def document(self) -> dict[str, Any]:
@@ -143,7 +143,7 @@ class ConfusionMatrix(Displayed):
         order = np.argsort(-self.counts, kind="stable")
         return Table(
             truth=[self.labels[row] for row in self.rows[order].tolist()],
-            predicted=[self.labels[place] for place in self.columns[order].tolist()],
+            predicted=[self.labels[index] for index in self.columns[order].tolist()],
             count=self.counts[order],
         )
 
@@ -159,12 +159,12 @@ def confusion_matrix(
     y_true: ArrayLike, y_pred: ArrayLike, labels: ArrayLike | None = None
 ) -> ConfusionMatrix:
     """Counts each pair of classes. `labels` defaults to those that occur, in ascending order."""
-    truth, said = column("y_true", y_true), column("y_pred", y_pred)
-    require_same_length(y_true=truth, y_pred=said)
-    (true_labels, rows), (said_labels, columns) = _levels("y_true", truth), _levels("y_pred", said)
+    actual, said = column("y_true", y_true), column("y_pred", y_pred)
+    require_same_length(y_true=actual, y_pred=said)
+    (true_labels, rows), (said_labels, columns) = _levels("y_true", actual), _levels("y_pred", said)
     if labels is not None:
         levels, order = _levels("labels", column("labels", labels))
-        listed = [levels[place] for place in order]
+        listed = [levels[index] for index in order]
     elif len({isinstance(label, str) for label in true_labels + said_labels}) > 1:
         raise InputError(
             f"y_true has {show(true_labels)} and y_pred has {show(said_labels)}; name the classes "
@@ -172,15 +172,15 @@ def confusion_matrix(
         )
     else:
         listed = sorted({*true_labels, *said_labels})
-    places = {label: place for place, label in enumerate(listed)}
-    if len(places) < len(listed):
+    indices = {label: index for index, label in enumerate(listed)}
+    if len(indices) < len(listed):
         raise InputError(f"labels must be distinct, not {show(listed)}")
-    if missing := [label for label in true_labels + said_labels if label not in places]:
+    if missing := [label for label in true_labels + said_labels if label not in indices]:
         raise InputError(f"labels lacks {show(missing[0])}; list every class that occurs")
     return ConfusionMatrix.count(
         listed,
-        np.array([places[label] for label in true_labels], np.int64)[rows],
-        np.array([places[label] for label in said_labels], np.int64)[columns],
+        np.array([indices[label] for label in true_labels], np.int64)[rows],
+        np.array([indices[label] for label in said_labels], np.int64)[columns],
     )
 
 
@@ -193,7 +193,7 @@ def _levels(name: str, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
         is_label = [isinstance(value, int | str | np.integer) for value in values]
         require_each(name, values, np.array(is_label, bool), expected)
     try:
-        levels, places = np.unique(values, return_inverse=True)
+        levels, indices = np.unique(values, return_inverse=True)
     except TypeError:
         raise InputError(f"{name} mixes names and numbers; use one or the other") from None
-    return levels.tolist(), places
+    return levels.tolist(), indices

@@ -4,13 +4,13 @@ import html
 from collections.abc import Iterator
 from typing import Any
 
-from detval.table import Table, format_value, plain
+from detval.utils.table import Table, format_value, plain
 
 
 class Displayed:
     """A few single figures above a table."""
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {}
 
     def table(self) -> Table:
@@ -22,20 +22,20 @@ class Displayed:
 
     def document(self) -> dict[str, Any]:
         """What `to_dict` gives, with its tables still as columns."""
-        return {**self.figures(), "rows": self.table()}
+        return {**self.scalars(), "rows": self.table()}
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and the tables' rows, ready for strict JSON."""
         return plain(self.document())
 
     def heading(self) -> str:
-        return ", ".join(f"{name} {format_value(value)}" for name, value in self.figures().items())
+        return ", ".join(f"{name} {format_value(value)}" for name, value in self.scalars().items())
 
     def text_pieces(self) -> Iterator[str]:
         if heading := self.heading():
             yield heading
-        for place, table in enumerate(self.shown()):
-            yield from [""] * bool(heading or place)
+        for index, table in enumerate(self.shown()):
+            yield from [""] * bool(heading or index)
             yield from table.text_pieces()
 
     def __str__(self) -> str:

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detval.curves import ap_of_rankings
+from detval.core.accumulate import ap_of_rankings
 from detval.errors import InputError
-from detval.metrics.arguments import flags, number, require_same_length, score_column, whole_number
 from detval.metrics.counts import Confusion, ratio
 from detval.settings import check_choice
-from detval.table import Table
+from detval.utils.table import Table
+from detval.utils.validation import flags, number, require_same_length, score_column, whole_number
 
 # How many recalls each kind of AP reads the envelope at.
 AP_METHODS = {"11-point": 11, "101-point": 101, "all-point": None}
 
 
-def count_at_cuts(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+def count_at_thresholds(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
     """The distinct scores in falling order, and the hits and the others that reach each."""
     ordered = np.sort(scores)
     is_first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
     firsts = np.flatnonzero(is_first)
-    cuts = ordered.take(firsts)
+    thresholds = ordered.take(firsts)
     # Sorted queries keep the search within the cache.
-    places = cuts.searchsorted(np.sort(scores.compress(hits)))
-    tp = np.bincount(places, minlength=len(cuts))[::-1].cumsum(dtype=np.int64)
-    return cuts[::-1], tp, len(ordered) - firsts[::-1] - tp
+    indices = thresholds.searchsorted(np.sort(scores.compress(hits)))
+    tp = np.bincount(indices, minlength=len(thresholds))[::-1].cumsum(dtype=np.int64)
+    return thresholds[::-1], tp, len(ordered) - firsts[::-1] - tp
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,14 +39,16 @@ class Roc(Confusion):
 
     @classmethod
     def of(
-        cls, cuts: np.ndarray, tp: np.ndarray, fp: np.ndarray, positives: int, negatives: int
+        cls, thresholds: np.ndarray, tp: np.ndarray, fp: np.ndarray, positives: int, negatives: int
     ) -> "Roc":
         """From `count_at_cuts`. Cases that had no score are flagged last, at minus infinity."""
-        if (tp[-1] + fp[-1] if len(cuts) else 0) < positives + negatives:
-            cuts = np.append(cuts, [-math.inf])
+        if (tp[-1] + fp[-1] if len(thresholds) else 0) < positives + negatives:
+            thresholds = np.append(thresholds, [-math.inf])
             tp, fp = np.append(tp, positives), np.append(fp, negatives)
         tp, fp = np.append(0, tp), np.append(0, fp)
-        return cls(tp, fp, positives - tp, negatives - fp, thresholds=np.append([math.inf], cuts))
+        return cls(
+            tp, fp, positives - tp, negatives - fp, thresholds=np.append([math.inf], thresholds)
+        )
 
     @property
     def tpr(self) -> np.ndarray:
@@ -67,7 +69,7 @@ class Roc(Confusion):
         point = np.count_nonzero(self.thresholds >= number("score", score)) - 1
         return Confusion(*(int(counts[point]) for counts in (self.tp, self.fp, self.fn, self.tn)))
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {"auc": self.auc, "positives": int(self.tp[-1]), "negatives": int(self.fp[-1])}
 
     def table(self) -> Table:
@@ -76,11 +78,11 @@ class Roc(Confusion):
 
 def roc(y_true: ArrayLike, scores: ArrayLike) -> Roc:
     """The ROC curve, with a point for each distinct score."""
-    truth, values = flags("y_true", y_true), score_column(scores)
-    require_same_length(y_true=truth, scores=values)
-    cuts, tp, fp = count_at_cuts(truth, values)
-    positives = int(np.count_nonzero(truth))
-    return Roc.of(cuts, tp, fp, positives, len(truth) - positives)
+    actual, values = flags("y_true", y_true), score_column(scores)
+    require_same_length(y_true=actual, scores=values)
+    thresholds, tp, fp = count_at_thresholds(actual, values)
+    positives = int(np.count_nonzero(actual))
+    return Roc.of(thresholds, tp, fp, positives, len(actual) - positives)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,7 +102,7 @@ class PRCurve(Confusion):
             tp = hits.cumsum(dtype=np.int64)
             fp = np.arange(1, len(tp) + 1) - tp
         else:
-            scores, tp, fp = count_at_cuts(hits, scores)
+            scores, tp, fp = count_at_thresholds(hits, scores)
         return cls(tp, fp, positives - tp, scores=scores, positives=positives, method=method)
 
     @property
@@ -118,7 +120,7 @@ class PRCurve(Confusion):
         [ap] = ap_of_rankings(ahead, np.array([0, len(ahead)]), np.array([self.positives]), grid)
         return float(ap)
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {"AP": self.ap(), "method": self.method, "positives": self.positives}
 
     def table(self) -> Table:
@@ -137,11 +139,11 @@ def pr_curve(
     """
     is_hit, values = flags("hits", hits), score_column(scores)
     require_same_length(hits=is_hit, scores=values)
-    found = int(np.count_nonzero(is_hit))
-    total = found if positives is None else whole_number("positives", positives, 0)
-    if total < found:
+    tp_count = int(np.count_nonzero(is_hit))
+    total = tp_count if positives is None else whole_number("positives", positives, 0)
+    if total < tp_count:
         raise InputError(
-            f"positives is {total:,}, which is less than the {found:,} in hits; count only one "
+            f"positives is {total:,}, which is less than the {tp_count:,} in hits; count only one "
             "hit for each object"
         )
     if split_ties:

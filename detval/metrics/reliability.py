@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detval.errors import InputError
-from detval.metrics.arguments import flags, require_same_length, score_column, whole_number
 from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
-from detval.table import Table
+from detval.utils.table import Table
+from detval.utils.validation import flags, require_same_length, score_column, whole_number
 
 _MAX_BINS = 10_000
 
@@ -39,7 +39,7 @@ class Calibration(Displayed):
         """The largest gap."""
         return float(max(self._gaps, default=math.nan))
 
-    def figures(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, Any]:
         return {"ece": self.ece, "mce": self.mce}
 
     def table(self) -> Table:
@@ -63,11 +63,11 @@ def calibration(hits: ArrayLike, scores: ArrayLike, bins: int = 10) -> Calibrati
             f"{values.max()}; turn logits or percentages into probabilities first"
         )
     edges = np.arange(bins + 1) / bins
-    places = edges[1:-1].searchsorted(values)
-    counts = np.bincount(places, minlength=bins)
+    indices = edges[1:-1].searchsorted(values)
+    counts = np.bincount(indices, minlength=bins)
     return Calibration(
         edges,
         counts,
-        ratio(np.bincount(places, values, bins), counts),
-        ratio(np.bincount(places[is_hit], minlength=bins), counts),
+        ratio(np.bincount(indices, values, bins), counts),
+        ratio(np.bincount(indices[is_hit], minlength=bins), counts),
     )

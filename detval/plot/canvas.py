@@ -74,12 +74,12 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], corner: str | None) -> 
         entries = [*zip(earlier.legend_handles, names, strict=True), *entries]
     if not entries:
         return
-    place: dict[str, Any] = {"loc": corner or "best"}
+    placement: dict[str, Any] = {"loc": corner or "best"}
     if corner is None and ax.figure.figure.get_layout_engine():  # only a layout makes room there
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        placement = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     # Matplotlib would drop a label that starts with an underscore, so the text is set afterwards.
     handles = [artist for artist, _ in entries]
-    box = ax.legend(handles, [" "] * len(entries), fontsize=LABEL_POINTS, **place)
+    box = ax.legend(handles, [" "] * len(entries), fontsize=LABEL_POINTS, **placement)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **AS_TYPED)
 

@@ -12,7 +12,7 @@ import numpy as np
 from detval.plot import canvas
 from detval.plot.extra import require
 from detval.plot.simplify import thinned
-from detval.table import format_value
+from detval.utils.table import format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,14 +70,14 @@ def draw_lines(
     picked, crowd = [("", line) for line in lines], []
     if len(lines) > len(STYLES):
         ranked = sorted((one for one in lines if not math.isnan(one.merit)), key=lambda x: -x.merit)
-        places = {"best: ": 0, "median: ": len(ranked) // 2, "worst: ": -1} if ranked else {}
-        picked = [(role, ranked[place]) for role, place in places.items()]
+        indices = {"best: ": 0, "median: ": len(ranked) // 2, "worst: ": -1} if ranked else {}
+        picked = [(role, ranked[index]) for role, index in indices.items()]
         crowd = [(_draw_crowd(ax, lines), f"all {len(lines):,} curves")]
     earlier = ax.get_legend()
     first = 0 if earlier is None else len(earlier.get_texts())
     entries = [
-        (line.draw(ax, STYLES[place % len(STYLES)]), role + line.label(merit_name))
-        for place, (role, line) in enumerate(picked, first)
+        (line.draw(ax, STYLES[index % len(STYLES)]), role + line.label(merit_name))
+        for index, (role, line) in enumerate(picked, first)
     ]
     canvas.legend(ax, entries + crowd, None if is_beside else corner)
     return ax

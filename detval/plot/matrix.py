@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detval.metrics import ConfusionMatrix
-from detval.metrics.arguments import whole_number
 from detval.plot import canvas
 from detval.plot.simplify import Grid, condensed, evenly
 from detval.result import Result
+from detval.utils.validation import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

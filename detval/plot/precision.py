@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from detval.core.ids import Id
 from detval.errors import InputError, counted
-from detval.ids import Id
 from detval.metrics import PRCurve
 from detval.plot import canvas
 from detval.plot.extra import require
@@ -48,10 +48,10 @@ def pr_by_class(
     _check(result, kind)
     classes, ids = result.per_class(), result.category_ids
     chosen = parse_ids("categories", categories)
-    places = np.flatnonzero(classes["objects"]) if chosen is None else map(result._place, chosen)
+    indices = np.flatnonzero(classes["objects"]) if chosen is None else map(result._index, chosen)
     lines = [
-        _line(canvas.short(classes["name"][place]), result.pr_curve(ids[place], iou), kind)
-        for place in np.fromiter(places, np.intp)
+        _line(canvas.short(classes["name"][index]), result.pr_curve(ids[index], iou), kind)
+        for index in np.fromiter(indices, np.intp)
     ]
     title = f"Each class at {overlap_name(result.settings)} {float(iou):g}"
     return _finish(_draw(ax, lines), title, kind)
@@ -68,7 +68,7 @@ def pr_by_iou(
     order = np.argsort(settings.thresholds)[evenly(len(settings.thresholds), _MOST_THRESHOLDS)]
     names = {t: f"{overlap_name(settings)} {settings.thresholds[t]:.3g}" for t in order}
     if category is not None:
-        title = canvas.short(classes["name"][result._place(category)])
+        title = canvas.short(classes["name"][result._index(category)])
         lines = [
             _line(names[t], result.pr_curve(category, settings.thresholds[t]), kind) for t in order
         ]

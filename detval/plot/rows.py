@@ -15,7 +15,7 @@ from detval.plot import canvas
 from detval.plot.simplify import evenly
 from detval.result import Result
 from detval.settings import check_choice
-from detval.table import Table, format_value
+from detval.utils.table import Table, format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ def per_class_ap(classes: Table | Result, metric: str = "AP", *, ax: Axes | None
         mean = defined_mean(values)
         ax.axvline(mean, color=canvas.VERMILION, linestyle="--", linewidth=1.2)
         label += f" (dashed: the mean, {format_value(mean)})"
-    _name_rows(ax, shown, [classes["name"][place] for place in order[shown]], len(order))
+    _name_rows(ax, shown, [classes["name"][index] for index in order[shown]], len(order))
     ax.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 6))
     return canvas.finish(ax, title, label, grid="x")
 
@@ -94,8 +94,8 @@ def comparison(comparison: Comparison, *, per_class: bool = False, ax: Axes | No
         rows.sort(key=lambda row: -row["difference"])
     entries = []
     for verdict, style in _VERDICTS.items():
-        if places := [place for place, row in enumerate(rows) if row["verdict"] == verdict]:
-            entries.append((_draw_intervals(ax, places, rows, style), verdict))
+        if indices := [index for index, row in enumerate(rows) if row["verdict"] == verdict]:
+            entries.append((_draw_intervals(ax, indices, rows, style), verdict))
     ax.axvline(0, color=canvas.GREY, linewidth=0.8)
     names = [row["name" if per_class else "metric"] for row in rows]
     _name_rows(ax, np.arange(len(rows)), names, len(rows))
@@ -106,11 +106,11 @@ def comparison(comparison: Comparison, *, per_class: bool = False, ax: Axes | No
 
 
 def _draw_intervals(
-    ax: Axes, places: list[int], rows: list[dict[str, Any]], style: dict[str, Any]
+    ax: Axes, indices: list[int], rows: list[dict[str, Any]], style: dict[str, Any]
 ) -> Any:
-    middle, low, high = ([rows[at][key] for at in places] for key in ("difference", "low", "high"))
-    ax.hlines(places, low, high, color=style["color"], linewidth=1.5)
-    return ax.plot(middle, places, linestyle="none", markersize=6, **style)[0]
+    middle, low, high = ([rows[at][key] for at in indices] for key in ("difference", "low", "high"))
+    ax.hlines(indices, low, high, color=style["color"], linewidth=1.5)
+    return ax.plot(middle, indices, linestyle="none", markersize=6, **style)[0]
 
 
 def _axes_for_rows(ax: Axes | None, count: int) -> tuple[Axes, int]:
@@ -128,9 +128,9 @@ def _draw_bars(ax: Axes, values: np.ndarray, texts: list[str]) -> None:
     ax.bar_label(bars, texts, padding=3, fontsize=canvas.LABEL_POINTS - 1, bbox=backing)
 
 
-def _name_rows(ax: Axes, places: np.ndarray, names: Sequence[Any], count: int) -> None:
+def _name_rows(ax: Axes, indices: np.ndarray, names: Sequence[Any], count: int) -> None:
     labels = list(map(canvas.short, names))
-    ax.set_yticks(places, labels, fontsize=canvas.LABEL_POINTS, **canvas.AS_TYPED)
+    ax.set_yticks(indices, labels, fontsize=canvas.LABEL_POINTS, **canvas.AS_TYPED)
     margin = max(0.7, count / 100)
     ax.set_ylim(count - 1 + margin, -margin)
     if not count:

@@ -12,12 +12,12 @@ from detval.analysis.operating import Sweep
 from detval.analysis.thresholds import Thresholds
 from detval.errors import InputError
 from detval.metrics import Calibration, Roc
-from detval.metrics.arguments import number
 from detval.plot import canvas
 from detval.plot.lines import STYLES, Line, draw_lines, named
 from detval.plot.simplify import thinned
 from detval.result import Result
-from detval.table import format_value
+from detval.utils.table import format_value
+from detval.utils.validation import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +36,7 @@ def score_curves(
     sweep = canvas.computed(sweep, Sweep, "sweep")
     order = _falling(sweep)
     scores = sweep.scores[order]
-    marked, reason = _chosen_cut(cut, scores, sweep.f1[order])
+    marked, reason = _chosen_threshold(cut, scores, sweep.f1[order])
     corner = None if ax is None else "best"
     ax, entries = canvas.axes(ax, 7.6), []
     for (name, label), style in zip(_RATES.items(), STYLES, strict=False):
@@ -60,7 +60,7 @@ def _falling(sweep: Sweep) -> Any:
     return slice(None) if is_sorted else np.argsort(-sweep.scores, kind="stable")
 
 
-def _chosen_cut(cut: Any, scores: np.ndarray, f1: np.ndarray) -> tuple[float, str]:
+def _chosen_threshold(cut: Any, scores: np.ndarray, f1: np.ndarray) -> tuple[float, str]:
     if isinstance(cut, Thresholds):
         if isinstance(cut.score, dict):
             raise InputError(

@@ -66,16 +66,16 @@ def condensed(matrix: ConfusionMatrix, most: int) -> Grid:
     if others > 0:
         note = f"the {most:,} most confused of {len(kept):,} classes"
         kept = np.sort(_most_confused(matrix, count)[:most])
-    labels = [str(matrix.labels[place]) for place in kept]
-    places = np.full(len(matrix.labels), len(kept))
-    places[kept] = np.arange(len(kept))
+    labels = [str(matrix.labels[index]) for index in kept]
+    indices = np.full(len(matrix.labels), len(kept))
+    indices[kept] = np.arange(len(kept))
     if others > 0:
         labels.append(f"({counted(others, 'other')})")
     if matrix.has_background:
-        places[-1] = len(labels)
+        indices[-1] = len(labels)
         labels.append(matrix.labels[-1])
     counts = np.zeros((len(labels),) * 2, np.int64)
-    np.add.at(counts, (places[matrix.rows], places[matrix.columns]), matrix.counts)
+    np.add.at(counts, (indices[matrix.rows], indices[matrix.columns]), matrix.counts)
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     if matrix.has_background:
         counts[-1, -1] = -1

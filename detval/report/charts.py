@@ -18,12 +18,14 @@ _CURVE_POINTS = 120
 _STRICT_IOU = 0.75
 
 
-def chart_data(result: Result, iou: float, cut: float | None, best: float | None) -> dict[str, Any]:
+def chart_data(
+    result: Result, iou: float, min_score: float | None, best: float | None
+) -> dict[str, Any]:
     """`states` and `curves` have an entry for all classes together, and then one for each."""
-    round_cuts = _round_cuts(result._matches.ranked_scores)
-    cuts = sorted({*round_cuts, *(one for one in (cut, best) if one is not None)})
+    round_scores = _round_scores(result._matches.ranked_scores)
+    min_scores = sorted({*round_scores, *(one for one in (min_score, best) if one is not None)})
     subjects = [None, *result.category_ids]
-    states = [_states(result.sweep(cuts, subject, iou)) for subject in subjects]
+    states = [_states(result.sweep(min_scores, subject, iou)) for subject in subjects]
     # One threshold after the other, since the result keeps only its latest outcomes.
     curves = [
         {
@@ -33,16 +35,16 @@ def chart_data(result: Result, iou: float, cut: float | None, best: float | None
         for threshold in (iou, _STRICT_IOU if iou < _STRICT_IOU else 0.5)
     ]
     return {
-        "cuts": cuts,
-        "ticks": round_cuts[::_STEPS_A_TICK],
-        "start": 0 if cut is None else cuts.index(cut),
-        "best": None if best is None else cuts.index(best),
+        "cuts": min_scores,
+        "ticks": round_scores[::_STEPS_A_TICK],
+        "start": 0 if min_score is None else min_scores.index(min_score),
+        "best": None if best is None else min_scores.index(best),
         "states": states,
         "curves": curves,
     }
 
 
-def _round_cuts(scores: np.ndarray) -> list[float]:
+def _round_scores(scores: np.ndarray) -> list[float]:
     """Round numbers that span the scores, which may be logits or percentages."""
     scores = scores[np.isfinite(scores)]
     ends = [scores.min(), scores.max()] if len(scores) else [0, 1]

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from detval.analysis.bootstrap import estimates
-from detval.analysis.cut_search import best_f1_cut
+from detval.analysis.intervals import estimates
+from detval.analysis.threshold_search import best_f1_threshold
 from detval.comparison import Comparison
 from detval.errors import InputError, counted, printable
-from detval.metrics.arguments import number, whole_number
 from detval.plot.extra import require
 from detval.plot.simplify import condensed, overlap_name
 from detval.report.charts import chart_data
@@ -22,7 +21,8 @@ from detval.report.settings_list import list_settings
 from detval.report.thumbnails import ImageFolder
 from detval.report.worst import worst_images
 from detval.result import Result
-from detval.table import format_value
+from detval.utils.table import format_value
+from detval.utils.validation import number, whole_number
 from detval.version import __version__
 
 _MATRIX_CLASSES = 20
@@ -54,7 +54,7 @@ def render(
     _check_subjects(result, comparison)
     iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
     folder = None if images is None else ImageFolder(images)
-    best = best_f1_cut(result._outcomes(iou))
+    best = best_f1_threshold(result._outcomes(iou))
     cut = best if score is None else number("score", score, -1e300, 1e300)
     script = _asset("page.js")
     template = _environment().get_template("page.html")

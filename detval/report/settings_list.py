@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from detval.errors import show
-from detval.protocols import NO_CAP, PROTOCOLS
+from detval.protocols import NO_LIMIT, PROTOCOLS
 from detval.settings import Settings
 
 
@@ -19,7 +19,9 @@ def list_settings(settings: Settings) -> dict[str, str]:
         "Geometry": settings.iou_type,
         "Protocol": protocol.name,
         "Thresholds": _listed(settings.thresholds),
-        "Caps": ", ".join(str(cap) if cap < NO_CAP else "none" for cap in settings.caps),
+        "Caps": ", ".join(
+            str(limit) if limit < NO_LIMIT else "none" for limit in settings.max_dets
+        ),
         "Areas": ", ".join(ranges),
         "Sigmas": settings.iou_type == "keypoints" and _listed(settings.sigmas),
         "Only images": settings.image_ids and show(list(settings.image_ids)),

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from detval import mask_columns
+from detval.core import mask_columns
+from detval.core.dataset import Instances
 from detval.errors import printable
 from detval.plot.canvas import short
 from detval.report.thumbnails import ImageFolder, NoThumbnail
 from detval.result import Result
-from detval.scene import Side
-from detval.table import Table, format_value
+from detval.utils.table import Table, format_value
 
 # From the tables' fates to the page's styles, the bottom layer first.
 _KINDS = {"hit": "hit", "missed": "miss", "false alarm": "alarm"}
@@ -40,22 +40,22 @@ class Picture:
 
 
 def worst_images(
-    result: Result, cut: float | None, iou: float, most: int, folder: ImageFolder | None
+    result: Result, min_score: float | None, iou: float, most: int, folder: ImageFolder | None
 ) -> list[Picture]:
-    worst = [row for row in result.per_image(cut, iou).rows(most) if row["fp"] + row["fn"]]
+    worst = [row for row in result.per_image(min_score, iou).rows(most) if row["fp"] + row["fn"]]
     if not worst:
         return []
     part = result.subset([row["image_id"] for row in worst])
-    scene = part._matches.scene
+    dataset = part._matches.dataset
     # A table may spell an integer id as text.
-    sizes = dict(zip(map(str, part.image_ids), scene.images.sizes.tolist(), strict=True))
-    records = _by_image_and_fate(part.matches(cut, iou), part.objects(cut, iou))
+    sizes = dict(zip(map(str, part.image_ids), dataset.images.sizes.tolist(), strict=True))
+    records = _by_image_and_fate(part.matches(min_score, iou), part.objects(min_score, iou))
     pictures = []
     for counts in worst:
         height, width = sizes[str(counts["image_id"])]
         picture = Picture(counts, (width, height))
         for fate, kind in _KINDS.items():
-            side = scene.truths if fate == "missed" else scene.detections
+            instances = dataset.objects if fate == "missed" else dataset.detections
             rows = records[str(counts["image_id"]), fate]
             picture.classes[kind] = _commonest([row["name"] for row in rows])
             if len(rows) > _MOST_OF_A_KIND:
@@ -63,7 +63,7 @@ def worst_images(
                     f"Only {_MOST_OF_A_KIND} of the {len(rows):,} marked {fate} are drawn."
                 )
                 rows = sorted(rows, key=lambda row: -row["score"])[:_MOST_OF_A_KIND]
-            picture.shapes += _shapes(side, rows, fate, result.settings.iou_type)
+            picture.shapes += _shapes(instances, rows, fate, result.settings.iou_type)
         if folder is not None:
             _add_thumbnail(picture, folder, (width, height))
         if min(picture.size) <= 0:
@@ -87,17 +87,19 @@ def _commonest(names: list[str]) -> str:
     return ", ".join(parts + ["…"] * (len(counts) > _MOST_NAMES))
 
 
-def _shapes(side: Side, records: list[dict[str, Any]], fate: str, iou_type: str) -> list[Shape]:
+def _shapes(
+    instances: Instances, records: list[dict[str, Any]], fate: str, iou_type: str
+) -> list[Shape]:
     """What was compared: the box, the box around the mask, or the keypoints with theirs."""
     rows = np.array([record["row"] for record in records], np.int32)
-    boxes = side.boxes[rows]
-    if iou_type == "segm" and side.masks is not None:
-        boxes = mask_columns.bounding_boxes(side.masks, rows, 1)
+    boxes = instances.boxes[rows]
+    if iou_type == "segm" and instances.masks is not None:
+        boxes = mask_columns.bounding_boxes(instances.masks, rows, 1)
     shapes = []
     for record, box in zip(records, boxes, strict=True):
         points, corners = np.empty((0, 2)), _bounded(box).reshape(2, 2).cumsum(axis=0)
-        if iou_type == "keypoints" and side.poses is not None:
-            points = side.poses.points[slice(*side.poses.spans[record["row"]])]
+        if iou_type == "keypoints" and instances.poses is not None:
+            points = instances.poses.points[slice(*instances.poses.spans[record["row"]])]
             points = _bounded(points[~np.isnan(points[:, 0])])
             corners = points if len(points) else corners
         low, size = corners.min(axis=0), np.ptp(corners, axis=0)
@@ -121,5 +123,7 @@ def _add_thumbnail(picture: Picture, folder: ImageFolder, listed: tuple[int, int
     if min(listed) <= 0:
         picture.size = thumbnail.size
     elif thumbnail.size != listed:
-        found, expected = ("{} by {}".format(*size) for size in (thumbnail.size, listed))
-        picture.notes.append(f"The file is {found} pixels, but the ground truth says {expected}.")
+        detections, expected = ("{} by {}".format(*size) for size in (thumbnail.size, listed))
+        picture.notes.append(
+            f"The file is {detections} pixels, but the ground truth says {expected}."
+        )

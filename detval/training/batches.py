@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval import mask_columns, parallel
 from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
-from detval.data import Masks
-from detval.ids import Id
+from detval.core import mask_columns
+from detval.core.annotations import Masks
+from detval.core.ids import Id
+from detval.utils import parallel
 
 _TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
 

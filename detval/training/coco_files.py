@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from detval import mask_columns
-from detval.box_formats import to_xywh
 from detval.compat import COCO
+from detval.core import mask_columns
+from detval.core.box_formats import to_xywh
 from detval.training.batches import Batch, Rows
 
 _PREDICTION_FIELDS = {"labels": "category_id", "scores": "score"}
@@ -18,7 +18,7 @@ _TARGET_FIELDS = {"labels": "category_id", "iscrowd": "iscrowd", "area": "area"}
 
 def read_files(predictions: str, targets: str, geometries: tuple[str, ...]) -> tuple[Any, Any]:
     """Each listed image's predictions and targets, with xywh boxes."""
-    truth = COCO(targets)
+    ground_truth = COCO(targets)
 
     def image(coco: COCO, id_: Any, fields: dict[str, str]) -> dict[str, torch.Tensor]:
         records, tensors = coco.imgToAnns.get(id_, ()), {}
@@ -29,15 +29,20 @@ def read_files(predictions: str, targets: str, geometries: tuple[str, ...]) -> t
             tensors["masks"] = torch.tensor(np.array(list(map(coco.annToMask, records)), np.uint8))
         return tensors
 
-    sides = ((truth.loadRes(predictions), _PREDICTION_FIELDS), (truth, _TARGET_FIELDS))
-    first, second = ([image(coco, id_, fields) for id_ in truth.imgs] for coco, fields in sides)
+    sides = (
+        (ground_truth.loadRes(predictions), _PREDICTION_FIELDS),
+        (ground_truth, _TARGET_FIELDS),
+    )
+    first, second = (
+        [image(coco, id_, fields) for id_ in ground_truth.imgs] for coco, fields in sides
+    )
     return first, second
 
 
 def write_files(name: str, batch: Batch, ids: list[Any], box_format: str) -> None:
     assert batch.targets is not None and batch.targets.flags is not None
-    found, objects = (_records(rows, ids, box_format) for rows in batch[1:3])  # type: ignore[arg-type]
-    for record, score in zip(found, batch.predictions.values.tolist(), strict=True):
+    detections, objects = (_records(rows, ids, box_format) for rows in batch[1:3])  # type: ignore[arg-type]
+    for record, score in zip(detections, batch.predictions.values.tolist(), strict=True):
         record["score"] = score
     areas, flags = batch.targets.values.tolist(), batch.targets.flags.tolist()
     for record, area, flag in zip(objects, areas, flags, strict=True):
@@ -47,11 +52,11 @@ def write_files(name: str, batch: Batch, ids: list[Any], box_format: str) -> Non
         images, [] if batch.sizes is None else batch.sizes.tolist(), strict=False
     ):
         image |= {"height": height, "width": width}
-    labels = sorted({record["category_id"] for record in found + objects})
+    labels = sorted({record["category_id"] for record in detections + objects})
     categories = [{"id": label, "name": str(label)} for label in labels]
-    truth = {"info": {}, "images": images, "annotations": objects, "categories": categories}
-    Path(f"{name}_preds.json").write_text(json.dumps(found))
-    Path(f"{name}_target.json").write_text(json.dumps(truth))
+    ground_truth = {"info": {}, "images": images, "annotations": objects, "categories": categories}
+    Path(f"{name}_preds.json").write_text(json.dumps(detections))
+    Path(f"{name}_target.json").write_text(json.dumps(ground_truth))
 
 
 def _records(rows: Rows, ids: list[Any], box_format: str) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError, counted, more_like_it, show
-from detval.ids import Id, Ids
 from detval.training.batches import Batch, Contents, concatenate
 
 _PASS_IDS = "give each image an 'image_id'"
@@ -43,16 +43,16 @@ class Collection:
 
             def index(home: Batch) -> tuple[Contents, dict[str, int]]:
                 if id(home) not in indexed:
-                    places = {str(id_): place for place, id_ in enumerate(home.ids or ())}
-                    indexed[id(home)] = Contents(home), places
+                    indices = {str(id_): at for at, id_ in enumerate(home.ids or ())}
+                    indexed[id(home)] = Contents(home), indices
                 return indexed[id(home)]
 
-            for place, image_id in enumerate(batch.ids or ()):
+            for at, image_id in enumerate(batch.ids or ()):
                 home = self._homes.get(key := str(image_id)) or homes.get(key, batch)
-                contents, places = index(home)
-                if home is batch and places[key] == place:
+                contents, indices = index(home)
+                if home is batch and indices[key] == at:
                     continue
-                if contents.targets(places[key]) != index(batch)[0].targets(place):
+                if contents.targets(indices[key]) != index(batch)[0].targets(at):
                     raise InputError(
                         f"image_id {show(image_id)} came twice with different targets; give each "
                         "image an id of its own, and call reset() between epochs"

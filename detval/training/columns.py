@@ -13,18 +13,26 @@ from detval._kernels.table import (
     LISTS_NOT_EXHAUSTIVE,
     spans_of,
 )
-from detval.box_formats import to_xywh
-from detval.data import Annotations, Categories, Detections, Fault, GroundTruth, Images, Poses
+from detval.core.annotations import (
+    Annotations,
+    Categories,
+    Detections,
+    Fault,
+    GroundTruth,
+    Images,
+    Poses,
+)
+from detval.core.box_formats import to_xywh
+from detval.core.ids import Id, Ids
+from detval.diagnostics.target_format import warn_of_inverted_targets, warn_of_target_format
 from detval.errors import Findings, show
-from detval.ids import Id, Ids
 from detval.training.batches import Batch, Rows
-from detval.training.doubts import warn_of_inverted_targets, warn_of_target_format
 
 _COUNTABLE_LABELS = 2**20
 
 
 class _PlacedByImage(Annotations):
-    def place(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         first = int(np.argmax(self.image_ids.keys == self.image_ids.keys[row]))
         return f"{self.source}: row {row - first} of image {show(self.image_ids.at(row))}"
 
@@ -62,7 +70,7 @@ def to_ground_truth(
 ) -> GroundTruth:
     rows = batch.targets
     assert rows is not None
-    sorted_ids, order, places = ids.distinct()
+    sorted_ids, order, indices = ids.distinct()
     images = Images.of(sorted_ids, None if batch.sizes is None else batch.sizes[order])
     sizes = None if batch.sizes is None else batch.sizes.repeat(rows.counts, axis=0)
     boxes = to_xywh(rows.boxes, box_format, sizes)
@@ -73,8 +81,8 @@ def to_ground_truth(
     if batch.listings is not None:
         flags = np.full(len(ids), LISTS_NEGATIVE | LISTS_NOT_EXHAUSTIVE, np.uint16)
         images = Images(images.ids, images.sizes, flags, images.name_spans, images.name_text)
-        listings = _listings(batch, places, categories)
-    truth = _Targets(
+        listings = _listings(batch, indices, categories)
+    ground_truth = _Targets(
         source="targets",
         boxes=boxes,
         given_boxes=rows.boxes,
@@ -85,11 +93,11 @@ def to_ground_truth(
         **_common_columns(rows, ids),
     )
     if len(inverted):
-        place, box = truth.place(inverted[0]), rows.boxes[inverted[0]]
-        warn_of_inverted_targets(place, box, len(inverted), len(truth), box_format, findings)
+        index, box = ground_truth.locate(inverted[0]), rows.boxes[inverted[0]]
+        warn_of_inverted_targets(index, box, len(inverted), len(ground_truth), box_format, findings)
     else:
         warn_of_target_format(rows, box_format, findings)
-    return truth
+    return ground_truth
 
 
 def _common_columns(rows: Rows, ids: Ids) -> dict[str, Any]:
@@ -113,10 +121,10 @@ def _common_columns(rows: Rows, ids: Ids) -> dict[str, Any]:
     }
 
 
-def _listings(batch: Batch, places: np.ndarray, categories: Categories) -> np.ndarray:
+def _listings(batch: Batch, indices: np.ndarray, categories: Categories) -> np.ndarray:
     entries = [
-        (place, label, flag)
-        for place, lists in zip(places.tolist(), batch.listings or (), strict=True)
+        (index, label, flag)
+        for index, lists in zip(indices.tolist(), batch.listings or (), strict=True)
         for labels, flag in zip(lists, (LISTS_NEGATIVE, LISTS_NOT_EXHAUSTIVE), strict=True)
         for label in labels
     ]

@@ -6,12 +6,11 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-from detval.box_formats import parse_box_format
-from detval.caching import cached_property
+from detval.core.box_formats import parse_box_format
+from detval.core.ids import Ids
 from detval.errors import Findings, InputError, emit_warnings, show
 from detval.evaluation import read_and_score, resolve_threads
-from detval.ids import Ids
-from detval.inputs.loading import read_ground_truth
+from detval.io.loading import read_ground_truth
 from detval.result import Result
 from detval.settings import check_threads, make_settings
 from detval.training import distributed
@@ -19,6 +18,7 @@ from detval.training.batches import Batch
 from detval.training.collection import Collection
 from detval.training.reading import read_batch
 from detval.training.scoring import score
+from detval.utils.caching import cached_property
 
 Dicts = Iterable[Mapping[str, Any]]
 
@@ -135,11 +135,15 @@ class Evaluator:
 
     @cached_property
     def _truth_checksum(self) -> int | None:
-        if (truth := self._truth) is None:
+        if (ground_truth := self._truth) is None:
             return None
-        images, classes = truth.images.ids, truth.categories.ids
+        images, classes = ground_truth.images.ids, ground_truth.categories.ids
         checksum = zlib.crc32(repr((images.tolist(), classes.tolist())).encode())
-        for column in (images.find(truth.image_ids), classes.find(truth.category_ids), truth.boxes):
+        for column in (
+            images.find(ground_truth.image_ids),
+            classes.find(ground_truth.category_ids),
+            ground_truth.boxes,
+        ):
             checksum = zlib.crc32(column.tobytes(), checksum)
         return checksum
 

@@ -9,9 +9,9 @@ import numpy as np
 from detval._kernels.read_batches import stack
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import PLAIN_LIMIT
-from detval.box_formats import NORMALISED, to_xywh
+from detval.core.box_formats import NORMALISED, to_xywh
 from detval.errors import InputError, counted, show
-from detval.training.tensors import in_format, keep_rows, to_integers, to_numbers, torch_types
+from detval.io.tensors import in_format, keep_rows, to_integers, to_numbers, torch_types
 
 Value = TypeVar("Value")
 
@@ -162,9 +162,9 @@ def check_count(rows: int, count: int | None, shape: tuple[int, ...]) -> None:
 
 def check_finite(array: np.ndarray) -> None:
     if not (finite := np.isfinite(array)).all():
-        place = np.argwhere(~finite)[0]
+        index = np.argwhere(~finite)[0]
         raise BadValue(
-            f"has {array[tuple(place)]} in row {place[0]}, but must be finite, with no NaN or "
+            f"has {array[tuple(index)]} in row {index[0]}, but must be finite, with no NaN or "
             "infinity"
         )
 

@@ -13,8 +13,8 @@ from torchmetrics import Metric
 from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
+from detval.core.ids import Ids
 from detval.errors import Findings, InputError, emit_warnings, show
-from detval.ids import Ids
 from detval.result import Result
 from detval.settings import Settings, check_choice, make_settings
 from detval.training.batches import Batch
@@ -71,9 +71,9 @@ class MeanAveragePrecision(Metric):
                 raise InputError(f"{option} must be True or False, not {show(value)}")
         self.iou_thresholds = _grid("iou_thresholds", iou_thresholds, 0.5, 0.95, 10)
         self.rec_thresholds = _grid("rec_thresholds", rec_thresholds, 0, 1, 101)
-        caps = max_detection_thresholds
-        self.max_detection_thresholds = [1, 10, 100] if caps is None else caps
-        self.max_detection_thresholds = list(self._settings().caps)
+        max_dets = max_detection_thresholds
+        self.max_detection_thresholds = [1, 10, 100] if max_dets is None else max_dets
+        self.max_detection_thresholds = list(self._settings().max_dets)
         self.backend, self.warn_on_many_detections = backend, True
         self.add_state("batches", default=[], dist_reduce_fx=None)
 
@@ -95,13 +95,15 @@ class MeanAveragePrecision(Metric):
     def _settings(self) -> Settings:
         """Scoring follows the attributes, which users assign."""
         check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
-        caps, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
-        if not isinstance(caps, list | tuple) or len(caps) != 3:
-            raise InputError(f"max_detection_thresholds must be a list of three, not {show(caps)}")
+        max_dets, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
+        if not isinstance(max_dets, list | tuple) or len(max_dets) != 3:
+            raise InputError(
+                f"max_detection_thresholds must be a list of three, not {show(max_dets)}"
+            )
         if list(grid) != sorted(grid):
             raise InputError(f"rec_thresholds must ascend, not {show(self.rec_thresholds)}")
         settings = make_settings(
-            box_format=self.box_format, iou_thresholds=self.iou_thresholds, max_dets=caps
+            box_format=self.box_format, iou_thresholds=self.iou_thresholds, max_dets=max_dets
         )
         return replace(settings, recall_grid=grid)
 
@@ -208,12 +210,12 @@ class MeanAveragePrecision(Metric):
         assert batch.targets is not None
         values: dict[str, Any] = {}
         geometries, settings = _geometries(self.iou_type), self._settings()
-        warnings, top = findings.warnings, settings.caps[-1]
+        warnings, top = findings.warnings, settings.max_dets[-1]
         for geometry in geometries:
             settings = replace(settings, iou_type=geometry, box_format=formats["box_format"])
             result = _score(batch, ids, settings, merged=self.average == "micro")
             warnings += result.warnings
-            own = dict(zip(_summary_keys(settings.caps), _to_tensor(result.stats), strict=True))
+            own = dict(zip(_summary_keys(settings.max_dets), _to_tensor(result.stats), strict=True))
             if self.extended_summary:
                 matrices = overlap_matrices(result._matches)
                 own["ious"] = {key: _to_tensor(m) if len(m) else m for key, m in matrices.items()}
@@ -269,23 +271,25 @@ def _geometries(given: Any) -> tuple[str, ...]:
     return geometries
 
 
-def _summary_keys(caps: tuple[int, ...]) -> list[str]:
+def _summary_keys(max_dets: tuple[int, ...]) -> list[str]:
     precisions = [f"map_{part}" for part in (50, 75, *_SIZES)]
-    return ["map", *precisions, *(f"mar_{part}" for part in (*caps, *_SIZES))]
+    return ["map", *precisions, *(f"mar_{part}" for part in (*max_dets, *_SIZES))]
 
 
 def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
-    found, objects = batch.predictions, batch.targets
+    predictions, objects = batch.predictions, batch.targets
     assert objects is not None
     # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
     objects = objects._replace(values=np.where(objects.values > 0, objects.values, np.nan))
     if settings.iou_type == "segm":
-        found = found._replace(
-            boxes=np.where(np.isinf(found.boxes), np.inf, np.nan), all_boxed=False
+        predictions = predictions._replace(
+            boxes=np.where(np.isinf(predictions.boxes), np.inf, np.nan), all_boxed=False
         )
     if merged:
-        found, objects = (r._replace(labels=np.zeros_like(r.labels)) for r in (found, objects))
-    batch = batch._replace(predictions=found, targets=objects)
+        predictions, objects = (
+            r._replace(labels=np.zeros_like(r.labels)) for r in (predictions, objects)
+        )
+    batch = batch._replace(predictions=predictions, targets=objects)
     return score(batch, ids, None, settings, None, Findings(trusting=True))
 
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import CROWD, DIFFICULT, IGNORE
-from detval.box_formats import NORMALISED
-from detval.data import GroundTruth, Masks
+from detval.core.annotations import GroundTruth, Masks
+from detval.core.box_formats import NORMALISED
+from detval.core.ids import Id, Ids, loosely
 from detval.errors import InputError, counted, show
-from detval.ids import Id, Ids, loosely
+from detval.io.shapes import to_masks, to_points
+from detval.io.tensors import to_image_id, to_integers, type_name
 from detval.settings import Settings
 from detval.training.batches import Batch, Listing, Rows, join_masks
 from detval.training.fields import AREA, BOXES, LABELS, SCORES, Records, flag_field
-from detval.training.figures import to_masks, to_points
-from detval.training.tensors import to_image_id, to_integers, type_name
 
 _FLAGS = {
     flag_field("iscrowd"): CROWD,
@@ -26,25 +26,25 @@ _LVIS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")
 
 
 def read_batch(
-    predictions: Any, targets: Any, settings: Settings, truth: GroundTruth | None
+    predictions: Any, targets: Any, settings: Settings, ground_truth: GroundTruth | None
 ) -> Batch:
-    found = Records("predictions", predictions, str(settings.box_format))
-    if targets is None and truth is None:
+    predicted = Records("predictions", predictions, str(settings.box_format))
+    if targets is None and ground_truth is None:
         raise InputError("update needs targets, since the Evaluator was given no ground truth")
-    wanted = None if targets is None else Records("targets", targets, found.box_format)
-    if wanted is not None and len(wanted.dicts) != len(found.dicts):
+    wanted = None if targets is None else Records("targets", targets, predicted.box_format)
+    if wanted is not None and len(wanted.dicts) != len(predicted.dicts):
         raise InputError(
-            f"there are predictions for {counted(len(found.dicts), 'image')} but targets for "
+            f"there are predictions for {counted(len(predicted.dicts), 'image')} but targets for "
             f"{len(wanted.dicts):,}; give a dict of each for every image, even an empty one"
         )
-    ids = _image_ids(found, wanted)
-    rows = _rows(found, settings, is_target=False)
+    ids = _image_ids(predicted, wanted)
+    rows = _rows(predicted, settings, is_target=False)
     needs_sizes = settings.iou_type == "segm" or NORMALISED in str(settings.box_format)
-    if truth is not None:
-        places = _places(ids, len(found.dicts), truth)
+    if ground_truth is not None:
+        indices = _indices(ids, len(predicted.dicts), ground_truth)
         if needs_sizes:
-            _check_sizes(truth.images.sizes[places], rows, truth, settings)
-        return Batch(truth.images.ids.take(places).tolist(), rows, None, None, None)
+            _check_sizes(ground_truth.images.sizes[indices], rows, ground_truth, settings)
+        return Batch(ground_truth.images.ids.take(indices).tolist(), rows, None, None, None)
     assert wanted is not None
     objects = _rows(wanted, settings, is_target=True)
     sizes = _image_sizes(wanted, objects, rows, settings) if needs_sizes else None
@@ -52,8 +52,8 @@ def read_batch(
     return Batch(ids, rows, objects, sizes, listings)
 
 
-def _image_ids(found: Records, wanted: Records | None) -> list[Id] | None:
-    sides = [_own_ids(side) for side in (found, wanted) if side and "image_id" in side.keys]
+def _image_ids(dt: Records, wanted: Records | None) -> list[Id] | None:
+    sides = [_own_ids(side) for side in (dt, wanted) if side and "image_id" in side.keys]
     if not sides:
         return None
     ids = sides[-1]
@@ -70,7 +70,7 @@ def _image_ids(found: Records, wanted: Records | None) -> list[Id] | None:
         return ids
     if ids.count(None) == len(ids):
         return None
-    raise found.missing(ids.index(None), "image_id", ", though other images of the batch have one")
+    raise dt.missing(ids.index(None), "image_id", ", though other images of the batch have one")
 
 
 def _own_ids(records: Records) -> list[Any]:
@@ -83,19 +83,21 @@ def _own_ids(records: Records) -> list[Any]:
     ]
 
 
-def _places(ids: list[Id] | None, count: int, truth: GroundTruth) -> np.ndarray:
+def _indices(ids: list[Id] | None, count: int, ground_truth: GroundTruth) -> np.ndarray:
     if ids is None and count:
-        raise InputError(f"predictions[0] has no 'image_id', by which to find it in {truth.source}")
-    listed = truth.images.ids
-    places = listed.find(Ids.of(ids or ()))
-    if ids and places.min() < 0:
-        index = int(places.argmin())
+        raise InputError(
+            f"predictions[0] has no 'image_id', by which to find it in {ground_truth.source}"
+        )
+    listed = ground_truth.images.ids
+    indices = listed.find(Ids.of(ids or ()))
+    if ids and indices.min() < 0:
+        index = int(indices.argmin())
         raise InputError(
             f"predictions[{index}] has image_id {show(ids[index])}, which is not among the images "
-            f"of {truth.source} (ids {show(listed.take(slice(7)).tolist())}); pass the file's id, "
+            f"of {ground_truth.source} (ids {show(listed.take(slice(7)).tolist())}); pass the file's id, "
             "not the image's place in the data set"
         )
-    return places
+    return indices
 
 
 def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
@@ -118,10 +120,10 @@ def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
     rows = Rows(records.counts, labels, boxes, values, flags, None, None, types, not unboxed)
     if settings.iou_type == "bbox" and not unboxed and "masks" not in records.keys:
         return rows
-    return _with_figures(rows, records, settings, is_target)
+    return _with_shapes(rows, records, settings, is_target)
 
 
-def _with_figures(rows: Rows, records: Records, settings: Settings, is_target: bool) -> Rows:
+def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bool) -> Rows:
     """Masks are kept where they are scored, or where a box or an area has to come from them."""
     iou_type, sigma_count = settings.iou_type, len(settings.sigmas)
     masks: list[Masks | None] = []
@@ -180,26 +182,28 @@ def _check_mask_sizes(sizes: np.ndarray, rows: Rows, owner: str) -> None:
         )
 
 
-def _check_sizes(sizes: np.ndarray, rows: Rows, truth: GroundTruth, settings: Settings) -> None:
+def _check_sizes(
+    sizes: np.ndarray, rows: Rows, ground_truth: GroundTruth, settings: Settings
+) -> None:
     if settings.iou_type == "segm":
-        _check_mask_sizes(sizes, rows, truth.source)
+        _check_mask_sizes(sizes, rows, ground_truth.source)
     elif len(wrong := np.flatnonzero(~sizes.all(axis=1) & np.array(rows.counts, bool))):
         raise InputError(
-            f"predictions[{wrong[0]}] has normalised boxes, but {truth.source} gives no width and "
+            f"predictions[{wrong[0]}] has normalised boxes, but {ground_truth.source} gives no width and "
             "height for its image; add them, or give boxes in pixels"
         )
 
 
-def _image_sizes(wanted: Records, objects: Rows, found: Rows, settings: Settings) -> np.ndarray:
+def _image_sizes(wanted: Records, objects: Rows, predicted: Rows, settings: Settings) -> np.ndarray:
     if settings.iou_type == "segm":
         sizes = _mask_sizes(objects)
-        _check_mask_sizes(sizes, found, "the targets")
-        return np.maximum(sizes, _mask_sizes(found))
+        _check_mask_sizes(sizes, predicted, "the targets")
+        return np.maximum(sizes, _mask_sizes(predicted))
     sizes = np.zeros((len(wanted.dicts), 2), np.int32)
     for index, record in enumerate(wanted.dicts):
         if record.get("orig_size") is not None:
             sizes[index] = wanted.read(index, "orig_size", _to_size)
-        elif objects.counts[index] or found.counts[index]:
+        elif objects.counts[index] or predicted.counts[index]:
             reason = ", the image's [height, width], which normalised boxes need"
             raise wanted.missing(index, "orig_size", reason)
     return sizes

@@ -5,39 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from detval.data import Detections, GroundTruth
+from detval.core.annotations import Detections, GroundTruth
+from detval.core.ids import Id, Ids
+from detval.diagnostics.coordinates import Trial, looks_healthy
+from detval.diagnostics.target_format import warn_of_coarse_boxes
 from detval.errors import Finding, Findings, counted
 from detval.evaluation import read_and_score, resolve_threads
-from detval.ids import Id, Ids
-from detval.inputs.diagnoses import Trial, looks_healthy
-from detval.inputs.joining import join
+from detval.join.joining import join
 from detval.result import Result
 from detval.settings import Settings
 from detval.training.batches import Batch
 from detval.training.columns import distinct_labels, to_categories, to_detections, to_ground_truth
-from detval.training.doubts import warn_of_coarse_boxes
 
 
 def score(
     batch: Batch,
     ids: Ids,
-    truth: GroundTruth | None,
+    ground_truth: GroundTruth | None,
     settings: Settings,
     threads: int | None,
     findings: Findings,
 ) -> Result:
     """`batch` comes from `Collection.distinct_images`. `findings` is trusting."""
-    found, box_format = to_detections(batch.predictions, ids), str(settings.box_format)
+    detections, box_format = to_detections(batch.predictions, ids), str(settings.box_format)
     if not len(ids):
         findings.warn("no images", "no images were given to update(), so AP is undefined")
     warn_of_coarse_boxes(batch.predictions, "predictions", box_format, findings)
-    saw_all = truth is None or len(ids) == len(truth.images.ids)
+    saw_all = ground_truth is None or len(ids) == len(ground_truth.images.ids)
     if settings.image_ids is not None or not saw_all:
-        settings = replace(settings, image_ids=_images_to_score(ids, truth, settings))
-    if truth is None:
-        result = _score_on_targets(batch, ids, found, settings, threads, findings)
+        settings = replace(settings, image_ids=_images_to_score(ids, ground_truth, settings))
+    if ground_truth is None:
+        result = _score_on_targets(batch, ids, detections, settings, threads, findings)
     else:
-        result = read_and_score(truth, found, settings, threads, findings)
+        result = read_and_score(ground_truth, detections, settings, threads, findings)
     # The model did see the images that have no detections.
     beside_the_point = {"images without detections"} | (set() if len(ids) else {"no objects"})
     findings.found = [item for item in findings.found if item.kind not in beside_the_point]
@@ -45,19 +45,21 @@ def score(
     return result
 
 
-def _images_to_score(ids: Ids, truth: GroundTruth | None, settings: Settings) -> tuple[Id, ...]:
+def _images_to_score(
+    ids: Ids, ground_truth: GroundTruth | None, settings: Settings
+) -> tuple[Id, ...]:
     if settings.image_ids is None:
         return tuple(ids.tolist())
     wanted = Ids.of(settings.image_ids)
-    if truth is not None:
-        wanted = truth.images.ids.take(truth.images.ids.find(wanted))
+    if ground_truth is not None:
+        wanted = ground_truth.images.ids.take(ground_truth.images.ids.find(wanted))
     return tuple(wanted.take(ids.find(wanted) >= 0).tolist())
 
 
 def _score_on_targets(
     batch: Batch,
     ids: Ids,
-    found: Detections,
+    detections: Detections,
     settings: Settings,
     threads: int | None,
     findings: Findings,
@@ -70,9 +72,9 @@ def _score_on_targets(
     known = [*annotated.ids.tolist(), *(settings.category_ids or ())]
     predicted = _predicted_classes(batch, len(annotated.ids), settings, findings)
     categories = to_categories(known + predicted)
-    truth = to_ground_truth(batch, ids, categories, box_format, findings)
+    ground_truth = to_ground_truth(batch, ids, categories, box_format, findings)
     earlier = len(findings.found)
-    result = read_and_score(truth, found, settings, threads, findings)
+    result = read_and_score(ground_truth, detections, settings, threads, findings)
     own, later = findings.found[:earlier], findings.found[earlier:]
     if any(finding.kind == "target format" for finding in own):  # which explains the others
         later = [finding for finding in later if finding.kind != "box format"]
@@ -85,9 +87,11 @@ def _score_on_targets(
         and not (settings.class_agnostic or kinds & {"labels", "box format", "target format"})
         and not looks_healthy(settings, summary.recall, summary.objects)
     ):
-        truth = replace(truth, categories=annotated)
-        scene = join(truth, found, settings, resolve_threads(threads), Findings(trusting=True))
-        Trial(scene, found, settings, findings).check_labels()
+        ground_truth = replace(ground_truth, categories=annotated)
+        dataset = join(
+            ground_truth, detections, settings, resolve_threads(threads), Findings(trusting=True)
+        )
+        Trial(dataset, detections, settings, findings).check_labels()
     return result
 
 
@@ -96,10 +100,10 @@ def _predicted_classes(
 ) -> list[Id]:
     labels, label_map = distinct_labels(batch.predictions.labels), settings.label_map
     if isinstance(label_map, Mapping):
-        places = Ids.of(label_map).find(Ids.of(labels)).tolist()
-        mapped = np.array([*label_map.values(), None], object)[places]
+        indices = Ids.of(label_map).find(Ids.of(labels)).tolist()
+        mapped = np.array([*label_map.values(), None], object)[indices]
         classes = [
-            new if at >= 0 else old for old, new, at in zip(labels, mapped, places, strict=True)
+            new if at >= 0 else old for old, new, at in zip(labels, mapped, indices, strict=True)
         ]
         return [label for label in classes if isinstance(label, int)]
     if not isinstance(label_map, str):

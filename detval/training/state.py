@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from detval.data import Masks
+from detval.core.annotations import Masks
 from detval.errors import InputError
+from detval.io.tensors import type_name
 from detval.training.batches import Batch, Rows
-from detval.training.tensors import type_name
 
 _VERSION = 1
 

@@ -28,12 +28,17 @@ def detr(folder, rank=0, ranks=1):
 
     outcomes = {}
     for iou_type in ("bbox", "segm", "keypoints"):
-        truth, found = COCO(f"{folder}/{iou_type}-gt.json"), load(f"{folder}/{iou_type}-dt.json")
+        truth, detections = (
+            COCO(f"{folder}/{iou_type}-gt.json"),
+            load(f"{folder}/{iou_type}-dt.json"),
+        )
         images = sorted(truth.getImgIds())
         images = [*images, images[0]][rank::ranks]  # a sampler pads the last rank with a repeat
         evaluator = CocoEvaluator(truth, [iou_type])
         for at in range(0, len(images), BATCH):
-            evaluator.update([dict(r) for r in found if r["image_id"] in images[at : at + BATCH]])
+            evaluator.update(
+                [dict(r) for r in detections if r["image_id"] in images[at : at + BATCH]]
+            )
         evaluator.synchronize_between_processes()
         evaluator.accumulate()
         evaluator.summarize()
@@ -68,7 +73,7 @@ def torchmetrics(folder):
     from torchmetrics.detection import MeanAveragePrecision
 
     truth = COCO(f"{folder}/segm-gt.json")
-    found = truth.loadRes(f"{folder}/segm-dt.json")
+    detections = truth.loadRes(f"{folder}/segm-dt.json")
 
     def tensors(coco, image, **fields):
         records = coco.imgToAnns[image]
@@ -77,7 +82,7 @@ def torchmetrics(folder):
         columns["masks"] = [coco.annToMask(record) > 0 for record in records]
         return {name: torch.as_tensor(np.array(column)) for name, column in columns.items()}
 
-    predictions = [tensors(found, i, labels="category_id", scores="score") for i in truth.imgs]
+    predictions = [tensors(detections, i, labels="category_id", scores="score") for i in truth.imgs]
     targets = [tensors(truth, i, labels="category_id", iscrowd="iscrowd") for i in truth.imgs]
     outcomes = []
     for options in (
@@ -129,7 +134,7 @@ def plain(value):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    from scenes import detector_scene
+    from support.scenes import detector_scene
 
     folder = tmp_path_factory.mktemp("scenes")
     for iou_type in ("bbox", "segm", "keypoints"):

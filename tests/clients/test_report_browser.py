@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from picture_cases import (
+from support.picture_cases import (
     BASELINE,
     DETECTIONS,
     GT,
@@ -17,7 +17,7 @@ from picture_cases import (
 
 import detval
 from detval.report import render
-from detval.table import format_value
+from detval.utils.table import format_value
 
 pytestmark = pytest.mark.clients
 playwright = pytest.importorskip("playwright.sync_api")
@@ -99,9 +99,9 @@ def test_the_slider_follows_the_keyboard_and_returns_to_the_best_f1(show):
 
 
 def test_sorting_filtering_and_choosing(show):
-    gt, found = with_classes(30)
+    gt, detections = with_classes(30)
     gt["categories"].append({"id": 0, "name": "unused"})
-    result = quietly(gt, found)
+    result = quietly(gt, detections)
     classes, page = result.per_class(), show(result)
     heading = page.locator("#class-table").get_by_role("button", name="AP", exact=True)
     heading.click()
@@ -147,10 +147,10 @@ def test_names_stay_text(show):
 
 
 def test_thumbnails_show_under_the_boxes(show, tmp_path):
-    gt, found = with_classes(3)
+    gt, detections = with_classes(3)
     for image in gt["images"]:
         Image.new("RGB", (320, 240), (0, 200, 0)).save(tmp_path / image["file_name"])
-    page = show(quietly(gt, found), images=tmp_path, score=0)
+    page = show(quietly(gt, detections), images=tmp_path, score=0)
     picture = page.locator(".gallery svg").first
 
     def colours():
@@ -171,9 +171,9 @@ def test_thumbnails_show_under_the_boxes(show, tmp_path):
 
 @pytest.mark.parametrize("classes", [1, 80, 1203])
 def test_nothing_sticks_out_of_the_page(classes, show):
-    gt, found = with_classes(classes)
+    gt, detections = with_classes(classes)
     gt["categories"][0]["name"] = gt["images"][0]["file_name"] = "W" * 300
-    result = quietly(gt, found)
+    result = quietly(gt, detections)
     page = show(result, comparison=detval.compare(result, result, 3), warnings=["W" * 300])
     page.locator("#class-table tbody button").first.click()
     for width in (320, 768, 1440):

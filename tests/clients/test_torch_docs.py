@@ -1,5 +1,5 @@
 import pytest
-from doc_examples import failures, pages_with_examples
+from support.doc_examples import failures, pages_with_examples
 
 pytestmark = pytest.mark.clients
 pytest.importorskip("torchmetrics")

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from batching import per_image
-from oracles import assert_same_result, assert_warns_once, quietly
-from scenes import detector_scene
+from support.batching import per_image
+from support.oracles import assert_same_result, assert_warns_once, quietly
+from support.scenes import detector_scene
 
 import detval
 

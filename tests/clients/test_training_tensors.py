@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from batching import changed, computed, corners, fed, per_image
-from oracles import assert_same_result, assert_warns_once, refusal
-from scenes import detector_scene
+from support.batching import changed, computed, corners, fed, per_image
+from support.oracles import assert_same_result, assert_warns_once, refusal
+from support.scenes import detector_scene
 
 import detval
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import torch.distributed as dist
-from batching import changed, fed
+from support.batching import changed, fed
 from torch.utils.data import DistributedSampler
 from torchmetrics.utilities.distributed import gather_all_tensors
 

@@ -7,21 +7,21 @@ import warnings
 import numpy as np
 
 import detval
-from detval.box_formats import BOX_FORMATS
-from detval.checking import check
+from detval.cli.checking import check
+from detval.core.box_formats import BOX_FORMATS
 from detval.errors import printable
 from detval.settings import make_settings
 
-from .. import readers, scenes
+from ..support import readers, scenes
 from .mutations import few, mutate_bytes, mutate_objects, mutate_token
 
 
-def outcome(gt, found, options):
+def outcome(gt, detections, options):
     """Everything that an evaluation gives, or None for an InputError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", detval.InputWarning)
-            result = detval.evaluate(gt, found, **options)
+            result = detval.evaluate(gt, detections, **options)
     except detval.InputError as error:
         assert printable(str(error)) == str(error)
         return None
@@ -31,15 +31,15 @@ def outcome(gt, found, options):
     return [(array + 0).tobytes() for array in arrays], str(result.per_class()), result.image_ids
 
 
-def assert_files_agree_with_objects(gt, found, options):
-    expected = outcome(gt, found, options)
-    assert outcome(json.dumps(gt).encode(), json.dumps(found).encode(), options) == expected
+def assert_files_agree_with_objects(gt, detections, options):
+    expected = outcome(gt, detections, options)
+    assert outcome(json.dumps(gt).encode(), json.dumps(detections).encode(), options) == expected
     return expected
 
 
 def _seed_case(rng):
     iou_type = rng.choice(["bbox", "segm", "keypoints"])
-    gt, found = scenes.detector_scene(rng.random(), iou_type, images=2, objects=2, points=3)
+    gt, detections = scenes.detector_scene(rng.random(), iou_type, images=2, objects=2, points=3)
     options = {"iou_type": rng.choice([iou_type, iou_type, "bbox"]), "iou_thresholds": [0, 0.5]}
     if options["iou_type"] == "keypoints":
         options["sigmas"] = [0.1] * 3
@@ -55,12 +55,12 @@ def _seed_case(rng):
     options |= rng.choice(extras + [{}] * 6)
     if rng.random() < 0.3:
         spelling = rng.choice(["é }}, {{{}".format, str, lambda id_: id_ + 2**63])
-        for record in gt["images"] + gt["annotations"] + found:
+        for record in gt["images"] + gt["annotations"] + detections:
             key = "image_id" if "image_id" in record else "id"
             record[key] = spelling(record[key])
     if rng.random() < 0.25:
-        found = json.loads(json.dumps(gt)) | {"annotations": found}
-    return {"gt": gt, "dt": found, "options": options}
+        detections = json.loads(json.dumps(gt)) | {"annotations": detections}
+    return {"gt": gt, "dt": detections, "options": options}
 
 
 def make_text(rng):

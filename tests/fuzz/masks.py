@@ -5,7 +5,7 @@ from pycocotools import mask as coco_mask
 
 import detval
 
-from .. import scenes
+from ..support import scenes
 from .documents import assert_files_agree_with_objects
 from .mutations import NUMBERS, few, mutate_bytes, mutate_objects
 
@@ -138,7 +138,7 @@ def check_polygons(case):
             gt = scenes.catalogue([1], [1], *size)
             scenes.annotate(gt, 1, 1, [0, 0, 9, 9], segmentation=parts)
             united = scenes.compressed(parts, *size)
-            found = [{"image_id": 1, "category_id": 1, "segmentation": united, "score": 1}]
-            exact = detval.evaluate(gt, found, iou_type="segm", iou_thresholds=1)
+            detections = [{"image_id": 1, "category_id": 1, "segmentation": united, "score": 1}]
+            exact = detval.evaluate(gt, detections, iou_type="segm", iou_thresholds=1)
             assert exact.recall[0, 0, 0, -1] == (coco_mask.area(united) > 0)
     return "refused" if result is None else "scored"

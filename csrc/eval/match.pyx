@@ -1,0 +1,205 @@
+"""Greedy matching, for all thresholds and area ranges at once and for any geometry."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
+
+from .bits cimport prefetch
+from .buffer cimport Buffer, append, room
+from .claim cimport Claim
+from .geometry cimport Candidate, Geometry
+
+import numpy as np
+
+CLAIM = np.dtype(
+    [("lanes", np.uint64), ("tps", np.uint64), ("position", np.int32), ("gt", np.int32)]
+)
+
+cpdef enum:
+    MAX_LANES = 64
+    MAX_RANGES = 8  # a row's ranges are the bits of a byte
+
+cdef enum:
+    WORK_BETWEEN_CLOCKS = 8192
+    CHECKPOINTS_PER_SECOND = 10
+    LOOK_AHEAD = 8
+
+
+cdef struct GtState:
+    uint64_t taken
+    uint64_t regular  # lanes in which it is not ignored
+    bint reusable
+
+
+def mark_ranges(const double[::1] areas, const double[:, ::1] ranges, uint8_t[::1] marks):
+    """Sets bit r of each row's mark if its area lies in range r, ends included."""
+    cdef Py_ssize_t row, index, count = ranges.shape[0]
+    cdef double lows[MAX_RANGES]
+    cdef double highs[MAX_RANGES]
+    cdef double area
+    cdef unsigned int mark
+    for index in range(count):
+        lows[index], highs[index] = ranges[index, 0], ranges[index, 1]
+    with nogil:
+        for row in range(areas.shape[0]):
+            area, mark = areas[row], 0
+            for index in range(count - 1, -1, -1):
+                mark = 2 * mark + ((lows[index] <= area) & (area <= highs[index]))
+            marks[row] = mark
+
+
+@cython.final
+cdef class Matcher:
+    """Serves one thread."""
+
+    cdef Geometry geometry
+    cdef double thresholds[MAX_LANES]
+    cdef int threshold_count
+    cdef double floor
+    cdef bint best_only
+    cdef uint64_t all_lanes, first_lanes  # first_lanes: the first threshold of each range
+    cdef uint64_t lanes_of_ranges[256]
+    cdef Buffer claims, scratch
+    cdef GtState* gts  # of the open cell
+    cdef const int32_t* gt_rows
+    cdef Candidate* candidates
+    cdef uint64_t* reached  # for each candidate
+    cdef object checkpoint
+    cdef clock_t last_checkpoint
+
+    def __cinit__(self, Geometry geometry, thresholds, int ranges, bint best_only, checkpoint):
+        """`best_only`: a detection may claim only the object that it overlaps most."""
+        cdef int index, marks
+        if not (0 < ranges <= MAX_RANGES and 0 < ranges * len(thresholds) <= MAX_LANES):
+            raise ValueError("too many lanes for one pass")
+        self.geometry, self.best_only, self.checkpoint = geometry, best_only, checkpoint
+        self.threshold_count = len(thresholds)
+        self.floor = 1
+        for index in range(self.threshold_count):
+            self.thresholds[index] = min(<double>thresholds[index], 1 - 1e-10)
+            self.floor = min(self.floor, self.thresholds[index])
+        for index in range(ranges):
+            self.first_lanes |= 1ULL << index * self.threshold_count
+            for marks in range(1 << index):
+                self.lanes_of_ranges[marks | 1 << index] = self.lanes_of_ranges[marks] | (
+                    ~0ULL >> 64 - self.threshold_count << index * self.threshold_count
+                )
+        self.all_lanes = self.lanes_of_ranges[(1 << ranges) - 1]
+        self.claims, self.scratch = Buffer(), Buffer()
+
+    def match_cells(
+        self,
+        const int64_t[::1] gt_starts,
+        const int64_t[:, ::1] detection_spans,
+        const int32_t[::1] gt_rows,
+        const uint8_t[::1] gt_ranges,
+        const uint8_t[::1] gt_reusable,
+        const int32_t[::1] by_cell,
+        const int32_t[::1] ranked_rows,
+        Py_ssize_t max_dets,
+    ):
+        """The CLAIMs of consecutive cells. `gt_ranges` marks where each object is regular."""
+        cdef Py_ssize_t cell, count, index, start, stop, near_count, work = 0
+        cdef int32_t row, position
+        with nogil:
+            for cell in range(detection_spans.shape[0]):
+                start = detection_spans[cell, 0]
+                stop = start + min(detection_spans[cell, 1] - start, max_dets)
+                if start == stop:
+                    continue
+                if cell + LOOK_AHEAD < detection_spans.shape[0]:
+                    self.geometry.expect_gt(gt_rows[gt_starts[cell + LOOK_AHEAD]])
+                    prefetch(&gt_ranges[gt_rows[gt_starts[cell + LOOK_AHEAD]]])
+                    for index in range(
+                        detection_spans[cell + LOOK_AHEAD, 0], detection_spans[cell + LOOK_AHEAD, 1]
+                    ):
+                        self.geometry.expect_detection(ranked_rows[by_cell[index]])
+                count = gt_starts[cell + 1] - gt_starts[cell]
+                self.open_cell(&gt_rows[gt_starts[cell]], count)
+                for index in range(count):
+                    row = self.gt_rows[index]
+                    self.gts[index] = GtState(
+                        0, self.lanes_of_ranges[gt_ranges[row]], gt_reusable[row]
+                    )
+                for index in range(start, stop):
+                    position = by_cell[index]
+                    near_count = self.geometry.candidates(
+                        ranked_rows[position], self.floor, self.candidates
+                    )
+                    if near_count:
+                        self.match_detection(position, near_count)
+                    work += 1 + near_count + count // 16
+                    if work > WORK_BETWEEN_CLOCKS:
+                        work = 0
+                        self.let_interrupts_in()
+        return self.claims.to_array(CLAIM)
+
+    cdef int open_cell(self, const int32_t* rows, Py_ssize_t count) except -1 nogil:
+        self.gts = <GtState*>room(self.scratch, count * (sizeof(GtState) + sizeof(Candidate) + 8))
+        self.candidates = <Candidate*>(self.gts + count)
+        self.reached = <uint64_t*>(self.candidates + count)
+        self.gt_rows = rows
+        return self.geometry.open_cell(rows, count)
+
+    cdef int match_detection(self, int32_t position, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t index, kept = 0
+        cdef uint64_t open_lanes = self.all_lanes, reachable = 0, lanes
+        cdef Candidate candidate
+        if self.best_only:
+            for index in range(1, count):
+                if self.candidates[index].overlap > self.candidates[0].overlap:
+                    self.candidates[0] = self.candidates[index]
+            count = 1
+        for index in range(count):
+            candidate = self.candidates[index]
+            if self.gts[candidate.gt].taken != self.all_lanes:
+                lanes = self.lanes_reached(candidate.overlap) & ~self.gts[candidate.gt].taken
+                self.candidates[kept], self.reached[kept] = candidate, lanes
+                kept += lanes != 0
+                reachable |= lanes
+        open_lanes &= reachable
+        while open_lanes and self.claim_best_gt(position, kept, &open_lanes, True):
+            pass
+        while open_lanes and self.claim_best_gt(position, kept, &open_lanes, False):
+            pass
+        return 0
+
+    cdef inline uint64_t lanes_reached(self, double overlap) noexcept nogil:
+        cdef uint64_t reached = 0
+        cdef int index
+        for index in range(self.threshold_count):
+            reached |= <uint64_t>(overlap >= self.thresholds[index]) << index
+        return reached * self.first_lanes
+
+    cdef inline int claim_best_gt(
+        self, int32_t position, Py_ssize_t count, uint64_t* open_lanes, bint regular_only
+    ) except -1 nogil:
+        """Takes the best candidate that can still fill an open lane; the last one wins a tie."""
+        cdef Py_ssize_t index, best = -1
+        cdef uint64_t lanes, best_lanes = 0
+        for index in range(count):
+            lanes = self.reached[index] & open_lanes[0]
+            # With one candidate there is no rival, so its ignored lanes need not wait.
+            if regular_only and count > 1:
+                lanes &= self.gts[self.candidates[index].gt].regular
+            if lanes and (
+                best < 0 or self.candidates[index].overlap >= self.candidates[best].overlap
+            ):
+                best, best_lanes = index, lanes
+        if best < 0:
+            return 0
+        index = self.candidates[best].gt
+        open_lanes[0] &= ~best_lanes
+        if not self.gts[index].reusable:
+            self.gts[index].taken |= best_lanes
+        (<Claim*>append(self.claims, sizeof(Claim)))[0] = Claim(
+            best_lanes, best_lanes & self.gts[index].regular, position, self.gt_rows[index]
+        )
+        return 1
+
+    cdef int let_interrupts_in(self) except -1 nogil:
+        if clock() - self.last_checkpoint > CLOCKS_PER_SEC // CHECKPOINTS_PER_SECOND:
+            self.last_checkpoint = clock()
+            with gil:
+                self.checkpoint()
+        return 0

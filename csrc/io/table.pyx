@@ -1,0 +1,150 @@
+"""The columns that both readers fill, one record at a time."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from .buffer cimport Buffer, append_copy
+from .mask_layout cimport MAX_SIDE
+
+import numpy as np
+
+cdef enum:
+    LARGE_COPY = 16384  # bytes; such a copy may wait for fresh pages, so it lets go of the GIL
+
+NO_KEY = no_key()
+FIRST_NAME = first_name()
+PLAIN_LIMIT = plain_limit()
+SIDE_LIMIT = MAX_SIDE
+LISTING = np.dtype([("key", np.int64), ("row", np.int32), ("flag", np.int32)])
+
+FIELDS = {
+    "id": ID,
+    "image_id": IMAGE_ID,
+    "category_id": CATEGORY_ID,
+    "bbox": BBOX,
+    "score": SCORE,
+    "area": AREA,
+    "iscrowd": ISCROWD,
+    "ignore": IGNORE_FLAG,
+    "difficult": DIFFICULT_FLAG,
+    "segmentation": SEGMENTATION,
+    "keypoints": KEYPOINTS,
+    "num_keypoints": NUM_KEYPOINTS,
+    "width": WIDTH,
+    "height": HEIGHT,
+    "file_name": FILE_NAME,
+    "neg_category_ids": NEG_CATEGORY_IDS,
+    "not_exhaustive_category_ids": NOT_EXHAUSTIVE_CATEGORY_IDS,
+}
+
+REQUIRED = {
+    GROUND_TRUTH: ["image_id", "category_id"],
+    DETECTIONS: ["image_id", "category_id", "score"],
+    IMAGES: ["id"],
+}
+OPTIONAL = {
+    GROUND_TRUTH: ["id", "bbox", "segmentation", "area", "iscrowd", "ignore", "difficult"],
+    DETECTIONS: ["bbox", "segmentation", "file_name"],
+    IMAGES: ["width", "height", "file_name", "neg_category_ids", "not_exhaustive_category_ids"],
+}
+
+
+cdef class Table:
+    def __cinit__(self, int kind, bint with_masks=False, bint with_points=False):
+        self.kind = kind
+        self.with_masks = with_masks
+        self.with_points = with_points
+        for name in REQUIRED[kind]:
+            self.required |= 1 << FIELDS[name]
+        self.fields = self.required
+        for name in OPTIONAL[kind]:
+            self.fields |= 1 << FIELDS[name]
+        if with_points:
+            self.fields |= 1 << KEYPOINTS | (kind == GROUND_TRUTH) << NUM_KEYPOINTS
+        self.name_keys = {}
+        self.buffers = [Buffer() for _ in range(13)]
+        (
+            self.ids, self.images, self.categories, self.flags, self.boxes, self.values,
+            self.sizes, self.mask_kinds, self.payload, self.payload_lengths, self.points,
+            self.point_counts, self.listings,
+        ) = self.buffers
+
+    cdef int64_t key_of_name(self, name) except? -1:
+        key = self.name_keys.get(name)
+        if key is None:
+            key = self.name_keys[name] = first_name() + len(self.name_keys)
+        return key
+
+    cdef clear(self):
+        self.rows = 0
+        for buffer in self.buffers:
+            (<Buffer>buffer).size = 0
+
+    def extend(self, Table other, const int64_t[::1] keys, double growth):
+        """Adds `other`'s rows. `keys` has this table's key for each of `other`'s names.
+
+        `growth` is how many times `other` may still come, so that columns seldom have to move.
+        """
+        cdef Buffer target, source
+        cdef Listing* listings = <Listing*>other.listings.data
+        cdef Py_ssize_t index, count = other.listings.size // sizeof(Listing)
+        for index in range(count):
+            listings[index].row += <int32_t>self.rows
+        if keys is not None:
+            for source in (other.ids, other.images, other.categories):
+                rename(<int64_t*>source.data, source.size // 8, 1, &keys[0])
+            rename(<int64_t*>listings, count, 2, &keys[0])
+        for index in range(len(self.buffers)):
+            target, source = self.buffers[index], other.buffers[index]
+            if source.size and target.size + source.size >= target.capacity:
+                target.reserve(max(
+                    target.size + <Py_ssize_t>(source.size * (1 + growth)) + 1,
+                    target.capacity + target.capacity // 2,
+                ))
+            if source.size < LARGE_COPY:
+                append_copy(target, source.data, source.size)
+            else:
+                with nogil:
+                    append_copy(target, source.data, source.size)
+        self.rows += other.rows
+
+    def masks(self):
+        """(kinds, sizes, spans, payload). For images: their sizes and file names."""
+        return (
+            self.mask_kinds.to_array(np.uint8),
+            self.sizes.to_array(np.int32).reshape(-1, 2),
+            spans_of(self.payload_lengths.to_array(np.int64)),
+            self.payload.to_array(np.uint8),
+        )
+
+    def columns(self):
+        """The filled columns by name, as views. Those that this kind of table lacks are empty."""
+        return {
+            "names": list(self.name_keys),
+            "ids": self.ids.to_array(np.int64),
+            "images": self.images.to_array(np.int64),
+            "categories": self.categories.to_array(np.int64),
+            "flags": self.flags.to_array(np.uint16),
+            "boxes": self.boxes.to_array(np.float64).reshape(-1, 4),
+            "values": self.values.to_array(np.float64),
+            "masks": self.masks(),
+            "points": self.points.to_array(np.float64).reshape(-1, 2),
+            "point_spans": spans_of(self.point_counts.to_array(np.int64)),
+            "listings": self.listings.to_array(LISTING),
+        }
+
+
+def spans_of(lengths):
+    """int64 [N, 2]: the start and stop of consecutive pieces with these lengths."""
+    spans = np.zeros((len(lengths), 2), np.int64)
+    np.cumsum(lengths, out=spans[:, 1])
+    spans[1:, 0] = spans[:len(lengths) - 1, 1]
+    return spans
+
+
+cdef void rename(
+    int64_t* keys, Py_ssize_t count, Py_ssize_t step, const int64_t* renamed
+) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        if is_name(keys[index * step]):
+            keys[index * step] = renamed[keys[index * step] - first_name()]

@@ -1,0 +1,1 @@
+"""The engine: columns, ranking, matching and accumulation."""

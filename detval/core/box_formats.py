@@ -1,0 +1,55 @@
+"""The ways of writing a box as four numbers."""
+
+import numpy as np
+
+from detval._kernels.buffer import allocate
+from detval.errors import InputError, show
+from detval.utils import parallel
+
+NORMALISED = "-normalised"
+MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
+_LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx")
+BOX_FORMATS = (*_LAYOUTS, *(layout + NORMALISED for layout in _LAYOUTS))
+
+
+def parse_box_format(name: object) -> str:
+    spelled = str(name).lower().replace("_", "-").replace("normalized", "normalised")
+    if spelled not in BOX_FORMATS:
+        raise InputError(f"box_format must be one of {', '.join(BOX_FORMATS)}, not {show(name)}")
+    return spelled
+
+
+def to_xywh(
+    boxes: np.ndarray, box_format: str, image_sizes: np.ndarray | None, threads: int = 1
+) -> np.ndarray:
+    """float64 [N, 4] in pixels. Normalised formats need each box's image [height, width]."""
+    if box_format == "xywh" and boxes.dtype == np.float64:
+        return boxes
+    layout = box_format.removesuffix(NORMALISED)
+    converted = allocate(boxes.size, np.float64).reshape(-1, 4)
+
+    def convert(rows: slice) -> None:
+        part = converted[rows]
+        part[:] = boxes[rows, [1, 0, 3, 2]] if layout == "yxyx" else boxes[rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if layout != box_format:
+                assert image_sizes is not None
+                part *= image_sizes[rows, [1, 0, 1, 0]]
+            # As complex numbers, x and y go through NumPy's loops in one step.
+            corner, extent = part.view(np.complex128).T
+            if layout == "cxcywh":
+                corner -= extent * 0.5
+            elif layout != "xywh":
+                extent -= corner
+
+    parallel.over_rows(convert, len(boxes), threads)
+    return converted
+
+
+def from_xywh(boxes: np.ndarray, layout: str) -> np.ndarray:
+    corner, extent = boxes[:, :2], boxes[:, 2:]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if layout in ("xywh", "cxcywh"):
+            return np.hstack([corner + extent / 2 if layout == "cxcywh" else corner, extent])
+        corners = np.hstack([corner, corner + extent])
+    return corners.take([1, 0, 3, 2], axis=1) if layout == "yxyx" else corners

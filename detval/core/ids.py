@@ -1,0 +1,142 @@
+"""Columns of image, category and annotation ids, which may be integers of any size or strings."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.buffer import allocate
+from detval._kernels.lookup import KeyTable
+from detval._kernels.read_objects import to_id
+from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
+from detval.errors import InputError
+from detval.utils import parallel
+from detval.utils.caching import cached_property
+
+Id = int | str
+
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,100})(?:\.0*)?\s*", re.ASCII)
+_NO_KEYS = KeyTable(np.empty(0, np.int64), np.empty(0, np.int32))
+
+
+def loosely(value: Id) -> Id:
+    """What other spellings of an id have in common: 7 for "007", one form for accents."""
+    if isinstance(value, int):
+        return value
+    number = _WHOLE_NUMBER.fullmatch(value)
+    return int(number[1]) if number else unicodedata.normalize("NFC", value)
+
+
+def _is_plain(value: Id) -> bool:
+    return isinstance(value, int) and abs(value) < PLAIN_LIMIT
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """An ordinary integer is its own key. Any other id has FIRST_NAME plus its place in `names`."""
+
+    keys: np.ndarray  # int64 [N], NO_KEY where there is no id
+    names: tuple[Id, ...] = ()
+
+    @classmethod
+    def of(cls, values: Iterable[Any]) -> "Ids":
+        """Raises BadValue for a value that is no id."""
+        values = list(values)
+        if set(map(type, values)) == {int} and max(max(values), -min(values)) < PLAIN_LIMIT:
+            return cls(np.array(values, np.int64))
+        names: dict[Id, int] = {}
+        keys = [
+            value if _is_plain(value) else names.setdefault(value, FIRST_NAME + len(names))
+            for value in map(to_id, values)
+        ]
+        return cls(np.array(keys, np.int64), tuple(names))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.keys, self.names)
+
+    def take(self, rows: Any) -> "Ids":
+        return Ids(self.keys[rows], self.names)
+
+    def at(self, row: int) -> Any:
+        return self.take([row]).tolist()[0]
+
+    def tolist(self) -> list[Any]:
+        """Plain ints and strs, with None where there is no id."""
+        keys = self.keys.tolist()
+        if not keys or self.keys.min() > -PLAIN_LIMIT:
+            return keys
+        return [
+            key if key > -PLAIN_LIMIT else None if key == NO_KEY else self.names[key - FIRST_NAME]
+            for key in keys
+        ]
+
+    def distinct(self) -> tuple["Ids", np.ndarray, np.ndarray]:
+        """The ids in ascending order, the first row of each, and each row's place among them.
+
+        Quoted digits are the integer that they spell. If any id is not a number, all sort as text.
+        """
+        keys = self.keys
+        if self.names:
+            values = self.tolist()
+            try:
+                labels: list[Any] = list(map(str, values))
+            except ValueError:
+                raise InputError("an id has more digits than Python's limit") from None
+            if all(isinstance(loosely(value), int) for value in values):
+                labels = list(zip(map(loosely, values), labels, strict=True))
+            indices = {label: index for index, label in enumerate(sorted(set(labels)))}
+            keys = np.array([indices[label] for label in labels], np.int64)
+        _, first_rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return self.take(first_rows), first_rows, inverse
+
+    def find(self, wanted: "Ids", threads: int = 1) -> np.ndarray:
+        """int32: the place of each wanted id among these distinct ones, or -1.
+
+        An id that is not here as it is spelled matches another spelling, if there is only one.
+        """
+        is_named = bool(wanted.names) and wanted.keys.min(initial=0) <= -PLAIN_LIMIT
+        name_indices = self._index_names(wanted.names if is_named else ())
+        only_names = is_named and wanted.keys.max() <= -PLAIN_LIMIT
+        table = _NO_KEYS if only_names else self._key_table
+        indices = allocate(len(wanted), np.int32)
+        parallel.over_rows(
+            lambda rows: table.find(wanted.keys[rows], name_indices, indices[rows]),
+            len(wanted),
+            threads,
+        )
+        return indices
+
+    def _index_names(self, names: tuple[Id, ...]) -> np.ndarray:
+        indices = [self._exact_indices.get(name) for name in names]
+        if None in indices:
+            loose = self._loose_indices
+            indices = [
+                loose.get(loosely(name), -1) if index is None else index
+                for name, index in zip(names, indices, strict=True)
+            ]
+        return np.array(indices, np.int32)
+
+    @cached_property
+    def _exact_indices(self) -> dict[Id, int]:
+        return dict(zip(self.tolist(), range(len(self)), strict=True))
+
+    @cached_property
+    def _loose_indices(self) -> dict[Id, int]:
+        loose = list(map(loosely, self.tolist()))
+        counts = Counter(loose)
+        unique = {value: index for index, value in enumerate(loose) if counts[value] == 1}
+        return unique | self._exact_indices
+
+    @cached_property
+    def _key_table(self) -> KeyTable:
+        if not self.names:
+            return KeyTable(self.keys, np.arange(len(self), dtype=np.int32))
+        plain = {value: index for value, index in self._loose_indices.items() if _is_plain(value)}
+        return KeyTable(np.array(list(plain), np.int64), np.array(list(plain.values()), np.int32))

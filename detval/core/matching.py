@@ -1,0 +1,155 @@
+"""Scene + settings -> which detection claims which truth, at each threshold and in each range."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.buffer import allocate
+from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
+from detval._kernels.order import group_rows, sort_claims
+from detval.core.dataset import Dataset
+from detval.core.ranking import Cells, Ranking, find_cells, rank
+from detval.settings import Settings
+from detval.utils import parallel
+from detval.utils.caching import cached_property
+
+# What one overlap costs, in box overlaps.
+_OVERLAP_COST = {"bbox": 1, "keypoints": 4, "segm": 16}
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    """The outcome for as many thresholds and area ranges as fit in one word.
+
+    Bit `r * len(thresholds) + t` of a claim stands for thresholds[t] in ranges[r].
+    """
+
+    thresholds: range  # indices into the settings' thresholds
+    ranges: range  # and into their area ranges
+    claims: np.ndarray  # CLAIM, by position; see csrc/claim.pxd
+    claim_starts: np.ndarray  # int64 [K + 1]: each class's first claim
+    regular: np.ndarray  # uint8 for each truth row: bit r is set if it counts in ranges[r]
+    counted: np.ndarray  # uint8 for each position: bit r is set if, unmatched, it is a false alarm
+
+    def bit(self, threshold: int, area_range: int) -> np.uint64:
+        lane = self.ranges.index(area_range) * len(self.thresholds)
+        return np.uint64(1 << lane + self.thresholds.index(threshold))
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    dataset: Dataset
+    settings: Settings
+    cells: Cells
+    ranking: Ranking
+    passes: tuple[Lanes, ...]
+
+    def lanes_for(self, threshold: int, area_range: int) -> Lanes:
+        return next(p for p in self.passes if threshold in p.thresholds and area_range in p.ranges)
+
+    @cached_property
+    def ranked_scores(self) -> np.ndarray:
+        return self.dataset.detections.scores.take(self.ranking.rows)
+
+    @cached_property
+    def ranked_images(self) -> np.ndarray:
+        return self.dataset.detections.images.take(self.ranking.rows)
+
+
+def match(dataset: Dataset, settings: Settings, threads: int) -> Matches:
+    detections = dataset.detections
+    jobs: list[Callable[[], Any]] = [
+        lambda: find_cells(dataset.objects, dataset.image_count, dataset.class_count),
+        lambda: group_rows(
+            detections.classes, dataset.class_count, detections.by_image(dataset.image_count)[0]
+        ),
+    ]
+    side_by_side = parallel.threads_for(len(dataset.objects.images) * 2, threads)
+    cells, (rows, class_starts) = parallel.run(lambda job: job(), jobs, side_by_side)
+    ranking = rank(rows, class_starts, detections.scores, detections.images, cells, threads)
+    return match_ranked(dataset, settings, cells, ranking, threads)
+
+
+def match_ranked(
+    dataset: Dataset, settings: Settings, cells: Cells, ranking: Ranking, threads: int
+) -> Matches:
+    """Matches a scene whose order is known, as it is when only thresholds or ranges change."""
+    passes = tuple(
+        _match_lanes(dataset, settings, cells, ranking, thresholds, ranges, threads)
+        for thresholds, ranges in lane_layout(len(settings.thresholds), len(settings.area_ranges))
+    )
+    return Matches(dataset, settings, cells, ranking, passes)
+
+
+def lane_layout(threshold_count: int, range_count: int) -> Iterator[tuple[range, range]]:
+    """The thresholds and area ranges of each pass."""
+    for first in range(0, threshold_count, MAX_LANES):
+        thresholds = range(threshold_count)[first : first + MAX_LANES]
+        step = min(MAX_LANES // len(thresholds), MAX_RANGES)
+        for first_range in range(0, range_count, step):
+            yield thresholds, range(range_count)[first_range : first_range + step]
+
+
+def _range_marks(areas: np.ndarray, never: np.ndarray | None, bounds: np.ndarray) -> np.ndarray:
+    marks = np.empty(len(areas), np.uint8)
+    mark_ranges(areas, bounds, marks)
+    if never is not None:
+        marks *= ~never
+    return marks
+
+
+def _match_lanes(
+    dataset: Dataset,
+    settings: Settings,
+    cells: Cells,
+    ranking: Ranking,
+    thresholds: range,
+    ranges: range,
+    threads: int,
+) -> Lanes:
+    objects, detections, best_only = (
+        dataset.objects,
+        dataset.detections,
+        settings.protocol.best_only,
+    )
+    bounds = np.array([settings.area_ranges[index][1:] for index in ranges], np.float64)
+    values = [settings.thresholds[index] for index in thresholds]
+    regular = _range_marks(objects.areas, objects.ignored, bounds)
+    reusable = (objects.ignored if best_only else objects.crowd).view(np.uint8)
+
+    def work(part: tuple[int, int] | None) -> np.ndarray:
+        if part is None:
+            return _range_marks(detections.areas, detections.exempt, bounds).take(ranking.rows)
+        first, last = part
+        geometry = dataset.geometry(settings)
+        matcher = Matcher(geometry, values, len(ranges), best_only, parallel.checkpoint)
+        return matcher.match_cells(
+            cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
+            regular, reusable, ranking.by_cell, ranking.rows, settings.max_dets[-1],
+        )  # fmt: skip
+
+    effort = cells.starts.copy()
+    effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
+    threads = parallel.threads_for(int(effort[-1]) * _OVERLAP_COST[settings.iou_type], threads)
+    counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
+    claims, claim_starts = _order_claims(pieces, ranking.class_starts, threads)
+    return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)
+
+
+def _order_claims(
+    pieces: list[np.ndarray], class_starts: np.ndarray, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The claims, which come class after class, by position; and each class's first."""
+    claims = allocate(sum(map(len, pieces)), CLAIM)
+    if pieces:  # as bytes, since NumPy copies records field by field
+        np.concatenate([piece.view(np.uint8) for piece in pieces], out=claims.view(np.uint8))
+    starts = np.searchsorted(claims["position"], class_starts.astype(np.int32))
+    ordered, threads = allocate(len(claims), CLAIM), parallel.threads_for(len(claims), threads)
+    parallel.run(
+        lambda part: sort_claims(claims, starts[part[0] : part[1] + 1], ordered),
+        parallel.split_groups(starts, threads, threads),
+        threads,
+    )
+    return ordered, starts

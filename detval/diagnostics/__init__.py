@@ -1,0 +1,1 @@
+"""Evidence of misread inputs, and warnings."""

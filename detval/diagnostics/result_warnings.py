@@ -1,0 +1,173 @@
+"""Warnings about results that are right but may not be what the user meant."""
+
+import numpy as np
+
+from detval.core.annotations import Detections
+from detval.core.box_formats import NORMALISED
+from detval.core.dataset import Dataset, Instances
+from detval.core.matching import Matches
+from detval.errors import Findings, counted, show
+from detval.join.classes import UNKNOWN
+from detval.settings import Settings
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def unknown_classes(dataset: Dataset) -> np.ndarray:
+    """The rows of detections whose class the ground truth lacks."""
+    detections = dataset.detections
+    if not len(detections.classes) or detections.classes.min() >= 0:
+        return np.empty(0, np.intp)
+    return np.flatnonzero((detections.classes == UNKNOWN) & (detections.images >= 0))
+
+
+def warn_of_unknown_classes(
+    rows: np.ndarray, detections: Detections, by_name: bool, settings: Settings, findings: Findings
+) -> None:
+    if len(rows):
+        distinct = detections.category_ids.take(rows).distinct()[0]
+        labels = distinct.tolist()
+        if by_name and detections.categories:
+            names, indices = (
+                detections.categories.labels(),
+                detections.categories.ids.find(distinct).tolist(),
+            )
+            labels = [id_ if at < 0 else names[at] for id_, at in zip(labels, indices, strict=True)]
+        counts = settings.class_agnostic and settings.category_ids is None
+        findings.warn(
+            "unknown category",
+            f"{detections.locate(rows[0])} has a category that the ground truth lacks "
+            f"({counted(len(rows), 'detection')}, labelled {show(labels)}); they are "
+            f"{'scored like the others' if counts else 'left out'}, so pass label_map if the "
+            "model numbers its classes in another way",
+        )
+
+
+def warn_of_other_sizes(
+    unfiltered: Dataset, detections: Detections, settings: Settings, findings: Findings
+) -> None:
+    """Results that list their images at another size were probably made on resized copies."""
+    own = detections.images
+    is_relative = settings.iou_type == "bbox" and (settings.box_format or "").endswith(NORMALISED)
+    if own is None or is_relative or not own.sizes.any():
+        return
+    own_of_image = np.full(unfiltered.image_count + 1, -1, np.int32)
+    own_of_image[unfiltered.detections.images] = own.ids.find(detections.image_ids)
+    images = np.flatnonzero(own_of_image[:-1] >= 0)
+    theirs, ours = own.sizes[own_of_image[images]], unfiltered.images.sizes[images]
+    if len(odd := np.flatnonzero(((theirs != ours) & (theirs > 0) & (ours > 0)).any(axis=1))):
+        findings.warn(
+            "image size",
+            f"{detections.source} gives image {show(unfiltered.images.ids.at(images[odd[0]]))} a [height, "
+            f"width] of {theirs[odd[0]].tolist()}, but the ground truth has "
+            f"{ours[odd[0]].tolist()} ({counted(len(odd), 'image')}); coordinates are compared as "
+            "given, so scale them back if the images were resized",
+        )
+
+
+def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
+    objects, rows, settings = matches.dataset.objects, matches.cells.rows, matches.settings
+    _, low, high = settings.area_ranges[settings.main_range]
+    # The first few nearly always settle it.
+    for some in (rows[:64], rows):
+        if (
+            ~objects.ignored[some] & (low <= objects.areas[some]) & (objects.areas[some] <= high)
+        ).any():
+            return
+    message = "the ground truth has no objects to score, so AP is undefined"
+    if len(rows):
+        message += (
+            f"; crowds, ignored objects and areas outside {low:g} to {high:g} do not count "
+            f"({counted(len(rows), 'annotation')})"
+        )
+    findings.warn("no objects", message)
+
+
+def warn_of_bare_images(
+    unfiltered: Dataset, matches: Matches, source: str, findings: Findings
+) -> None:
+    """`whole` is the scene before it was narrowed."""
+    dataset = matches.dataset
+    if not len(matches.cells.rows):
+        return
+    annotated = np.zeros(dataset.image_count, bool)
+    annotated[matches.cells.images] = True
+    # Cells that hold detections mostly settle it, without a pass over all the detections.
+    bare, spans = annotated.copy(), matches.ranking.cell_spans
+    bare[matches.cells.images[spans[:, 1] > spans[:, 0]]] = False
+    if 2 * np.count_nonzero(bare) <= np.count_nonzero(annotated):
+        return
+    seen = np.zeros(unfiltered.image_count + 1, bool)
+    seen[unfiltered.detections.images] = True
+    bare &= ~seen[unfiltered.images.ids.find(dataset.images.ids)]
+    if 2 * np.count_nonzero(bare) > np.count_nonzero(annotated):
+        findings.warn(
+            "images without detections",
+            f"{source} has no detections for {np.count_nonzero(bare):,} of "
+            f"{counted(int(np.count_nonzero(annotated)), 'annotated image')}, such as image "
+            f"{show(dataset.images.ids.at(int(bare.argmax())))}; their objects count as missed, so "
+            "pass image_ids if the model saw only some",
+        )
+
+
+def warn_of_max_dets(matches: Matches, findings: Findings) -> None:
+    cells, spans, limit = matches.cells, matches.ranking.cell_spans, matches.settings.max_dets[-1]
+    overfull = np.flatnonzero(spans[:, 1] - spans[:, 0] > limit)
+    if not len(overfull):
+        return
+    dataset = matches.dataset
+    regular = np.append(0, np.cumsum(~dataset.objects.ignored.take(cells.rows)))
+    objects = regular[cells.starts[overfull + 1]] - regular[cells.starts[overfull]]
+    if (count := int(np.count_nonzero(objects > limit))) > 0:
+        row = cells.rows[cells.starts[overfull[objects.argmax()]]]
+        findings.warn(
+            "cap",
+            f"image {show(dataset.images.ids.at(dataset.objects.images[row]))} has {objects.max():,} "
+            f"objects of category {show(dataset.categories.labels()[dataset.objects.classes[row]])}, "
+            f"but only the best {limit} detections of an image and category count "
+            f"({counted(count, 'such case')}); raise max_dets to score them all",
+        )
+
+
+def _fingerprints(columns: list[np.ndarray]) -> np.ndarray:
+    prints = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        prints += column.view(f"u{column.itemsize}")
+        prints *= _MIXER
+        prints ^= prints >> np.uint64(32)
+    return prints
+
+
+def repeated_rows(instances: Instances, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
+    # Image and area alone rule out nearly all, for a third of the work.
+    rough = instances.areas.take(rows).view(np.uint64) + instances.images.take(rows).view(np.uint32)
+    ordered = np.sort(rough)
+    rows = rows[np.isin(rough, ordered[1:][ordered[1:] == ordered[:-1]])]
+    columns = [
+        column.take(rows)
+        for column in (instances.images, instances.classes, instances.areas, *others)
+    ]
+    columns += [*instances.boxes.take(rows, axis=0).T]
+    if instances.poses is not None and len(instances.poses.points):
+        columns += [
+            *instances.poses.points.take(instances.poses.spans[rows, 0], axis=0, mode="clip").T
+        ]
+    return np.sort(np.delete(rows, np.unique(_fingerprints(columns), return_index=True)[1]))
+
+
+def warn_of_duplicates(
+    unfiltered: Dataset, matches: Matches, detections: Detections, findings: Findings
+) -> None:
+    instances, tied = unfiltered.detections, matches.ranking.tied_rows
+    if not len(tied):
+        return
+    tied = tied[instances.areas.take(tied) > 0]  # what is left of diverged detections is all alike
+    hulls = () if instances.extents is None else (instances.extents.hulls.view(np.uint64)[:, 0],)
+    if len(rows := repeated_rows(instances, tied, instances.scores, *hulls)):
+        findings.warn(
+            "duplicate detections",
+            f"{detections.locate(rows[0])}, on image {show(detections.image_ids.at(rows[0]))}, is an exact "
+            f"duplicate of an earlier detection ({counted(len(rows), 'duplicate')}); they count as "
+            "false alarms, so remove them if an image was predicted twice",
+        )

@@ -1,1 +1,0 @@
-"""Files and objects -> checked columns -> a scene."""

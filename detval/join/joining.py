@@ -1,0 +1,54 @@
+"""Ground truth + detections -> a scene with every image and class of the ground truth."""
+
+import numpy as np
+
+from detval._kernels.rle_columns import POLYGONS
+from detval.core.annotations import Annotations, Detections, GroundTruth
+from detval.core.dataset import Dataset
+from detval.errors import Findings
+from detval.join.classes import link_classes, link_images
+from detval.join.detections import prepare_detections
+from detval.join.diverged import defuse
+from detval.join.ground_truth import prepare_ground_truth
+from detval.join.numbering import settle_numbering
+from detval.settings import Settings
+
+
+def join(
+    ground_truth: GroundTruth,
+    detections: Detections,
+    settings: Settings,
+    threads: int,
+    findings: Findings,
+) -> Dataset:
+    detections = defuse(detections, settings.iou_type == "keypoints", findings)
+    images = link_images(detections, ground_truth, threads, findings)
+    classes_matter = not settings.class_agnostic or settings.category_ids is not None
+    classes = link_classes(
+        detections, ground_truth, settings.label_map, threads, findings, classes_matter
+    )
+    sizes = ground_truth.images.sizes
+    if settings.iou_type == "segm" and not sizes.all():
+        sizes = sizes.copy()
+        _take_sizes_from_masks(
+            sizes, ground_truth, ground_truth.images.ids.find(ground_truth.image_ids, threads)
+        )
+        _take_sizes_from_masks(sizes, detections, images)
+    dataset = Dataset(
+        ground_truth.images,
+        ground_truth.categories,
+        prepare_ground_truth(ground_truth, sizes, settings, threads, findings),
+        prepare_detections(
+            detections, ground_truth, images, classes, sizes, settings, threads, findings
+        ),
+    )
+    if settings.label_map == "contiguous":
+        return settle_numbering(dataset, detections, settings, threads, findings)
+    return dataset
+
+
+def _take_sizes_from_masks(sizes: np.ndarray, rows: Annotations, images: np.ndarray) -> None:
+    if rows.masks is not None:
+        sized = np.flatnonzero((rows.masks.kinds > POLYGONS) & (images >= 0))
+        sized = sized[(sizes[images[sized]] == 0).any(axis=1)]
+        sizes[images[sized]] = rows.masks.sizes[sized]
