@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from detval.core.annotations import Detections, GroundTruth
 from detval.errors import InputError, InputWarning
 from detval.evaluation import evaluate, load_detections, load_ground_truth
+from detval.io.columns import Detections, GroundTruth
 from detval.result import Result
 from detval.version import __version__
 

@@ -17,10 +17,11 @@ from detval.analysis.intervals import (
     margins,
     tabulate,
 )
-from detval.errors import InputError, printable
-from detval.evaluation import resolve_threads
 from detval.result import Result
+from detval.utils.parallel import thread_count
 from detval.utils.table import Table
+from detval.utils.text import printable
+from detval.utils.validation import instance
 
 # A pull request's comment has a limit on its length.
 _MARKDOWN_CLASSES = 50
@@ -76,12 +77,9 @@ def compare(
         InputError: the results are of different ground truth or settings.
     """
     for name, given in (("baseline", baseline), ("candidate", candidate)):
-        if not isinstance(given, Result):
-            raise InputError(
-                f"{name} must be a Result, not a {type(given).__name__}; call detval.evaluate first"
-            )
+        instance(name, given, Result, "call detval.evaluate first")
     plan = Plan.of(resamples, seed, confidence)
-    threads = candidate._threads if threads is None else resolve_threads(threads)
+    threads = candidate._threads if threads is None else thread_count(threads)
     require_comparable(baseline._matches, candidate._matches)
     sides = [
         (side._matches, np.flatnonzero(side._summary.objects)) for side in (baseline, candidate)

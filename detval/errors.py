@@ -1,15 +1,19 @@
 """What detval raises and warns with."""
 
-import reprlib
-import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+Advice = tuple[str, Any]  # an option, and the value to give it or None if that is the user's call
 
 
 class InputError(ValueError):
     """The input is broken or ambiguous. The message names the place, the cause and the way out."""
+
+    def __init__(self, message: str, advice: Advice | None = None) -> None:
+        super().__init__(message)
+        self.advice = advice
 
 
 class MissingFileError(InputError, FileNotFoundError):
@@ -25,6 +29,7 @@ class Finding:
     level: Literal["error", "warning", "note"]
     kind: str
     message: str
+    advice: Advice | None = None
 
 
 @dataclass
@@ -35,20 +40,26 @@ class Findings:
     trusting: bool = False  # a diagnosed mistake is only a warning
     found: list[Finding] = field(default_factory=list)
 
-    def refuse(self, kind: str, message: str) -> None:
+    def refuse(self, kind: str, message: str, advice: Advice | None = None) -> None:
         """If this returns, the caller leaves out the records at fault and carries on."""
         if not self.keep_going:
-            raise InputError(message)
-        self.found.append(Finding("error", kind, message))
+            raise InputError(message, advice)
+        self.found.append(Finding("error", kind, message, advice))
 
-    def suspect(self, kind: str, message: str) -> None:
-        (self.warn if self.trusting else self.refuse)(kind, message)
+    def suspect(self, kind: str, message: str, advice: Advice | None = None) -> None:
+        (self.warn if self.trusting else self.refuse)(kind, message, advice)
 
-    def warn(self, kind: str, message: str) -> None:
-        self.found.append(Finding("warning", kind, message))
+    def warn(self, kind: str, message: str, advice: Advice | None = None) -> None:
+        self.found.append(Finding("warning", kind, message, advice))
 
     def note(self, kind: str, message: str) -> None:
         self.found.append(Finding("note", kind, message))
+
+    def has(self, *kinds: str) -> bool:
+        return any(finding.kind in kinds for finding in self.found)
+
+    def forget(self, *kinds: str) -> None:
+        self.found[:] = [finding for finding in self.found if finding.kind not in kinds]
 
     @property
     def warnings(self) -> list[str]:
@@ -59,41 +70,3 @@ def emit_warnings(messages: Iterable[str]) -> None:
     """For a public function to call: the warnings point at that function's caller."""
     for message in messages:
         warnings.warn(message, InputWarning, stacklevel=3)
-
-
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = _brief.maxlong = 80
-_brief.maxlevel = 3
-
-
-def show(value: object) -> str:
-    """A user's value, short and on one line."""
-    try:
-        return printable(_brief.repr(value))
-    except ValueError:  # an integer with more digits than Python will print
-        return "a huge integer"
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a user's text cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if _is_harmless(c) else c.encode("unicode_escape").decode() for c in text)
-
-
-def _is_harmless(character: str) -> bool:
-    """Other spaces, and the joiners that Persian, Indic scripts and emoji need, are text too."""
-    return (
-        character.isprintable()
-        or character in "\u200c\u200d"
-        or unicodedata.category(character) == "Zs"
-    )
-
-
-def counted(count: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "es" * (noun[-1] in "sx")
-    return f"{count:,} {noun if count == 1 else plural + 's' * (plural == noun)}"
-
-
-def more_like_it(count: int) -> str:
-    return f" (and {count - 1:,} more like it)" if count > 1 else ""

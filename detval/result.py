@@ -1,29 +1,35 @@
 """What an evaluation returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from detval import analysis
 from detval.analysis.methods import Analyses
 from detval.core.accumulate import full_arrays
 from detval.core.matching import Matches
 from detval.core.summary import Summary, summarize
-from detval.errors import counted, printable
-from detval.protocols import NO_LIMIT
-from detval.settings import Settings
+from detval.errors import Findings
+from detval.settings import NO_LIMIT, Settings
 from detval.utils.caching import cached_property
-from detval.utils.table import Table, format_value
+from detval.utils.table import Table
+from detval.utils.text import counted, format_value, printable
 
 
 class Result(Analyses):
     """The scores of one evaluation. An undefined number is NaN."""
 
-    def __init__(self, matches: Matches, threads: int, warnings: Sequence[str] = ()) -> None:
+    def __init__(self, matches: Matches, threads: int, findings: Findings) -> None:
         self._matches = matches
         self._threads = threads
         self._summary: Summary = summarize(matches, threads)
-        self.warnings = list(warnings)
+        self._findings = findings
+
+    @property
+    def warnings(self) -> list[str]:
+        """The messages of the evaluation's `InputWarning`s."""
+        return self._findings.warnings
 
     @property
     def settings(self) -> Settings:
@@ -107,15 +113,15 @@ class Result(Analyses):
 
     def subset(self, image_ids: Iterable[Any]) -> "Result":
         """The result for some of the images, without matching again."""
-        from detval.analysis.subset import subset
-
-        return Result(subset(self._matches, image_ids), self._threads, self.warnings)
+        return Result(
+            analysis.subset.subset(self._matches, image_ids), self._threads, self._findings
+        )
 
     def describe(self) -> str:
         """What was scored and how, in one line."""
         settings = self.settings
         low, high, limit = min(settings.thresholds), max(settings.thresholds), settings.max_dets[-1]
-        overlap = "OKS" if settings.iou_type == "keypoints" else "IoU"
+        overlap = settings.geometry.overlap_name
         parts = [
             settings.iou_type,
             f"{settings.protocol.name} protocol",

@@ -281,6 +281,6 @@ def test_columns_from_boxes_and_bitmaps(rng):
         ]
     )
     assert mask_columns.to_rles(masks, None) == expected
-    taken = mask_columns.take(masks, np.array([302, 7]))
+    taken = mask_columns.compact(masks.take(np.array([302, 7])))
     assert mask_columns.to_rles(taken, None) == [expected[302], expected[7]]
     assert len(taken.payload) == len(expected[302]["counts"]) + 36

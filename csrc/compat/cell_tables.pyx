@@ -6,13 +6,13 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from .bits cimport lowest_bit
 from .buffer cimport Buffer, room
 from .claim cimport Claim
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 
 import numpy as np
 
 
 @cython.final
-cdef class GivenOverlap(Geometry):
+cdef class GivenOverlap(Overlap):
     """Serves a [detections, objects] table. Each object row is a column of it."""
 
     cdef const double[:, :] table
@@ -37,7 +37,7 @@ cdef class GivenOverlap(Geometry):
 
 
 cdef int fill_table(
-    Geometry geometry, const int32_t* gts, Py_ssize_t gt_count,
+    Overlap geometry, const int32_t* gts, Py_ssize_t gt_count,
     const int32_t* detections, Py_ssize_t detection_count, Buffer scratch, double* table,
 ) except -1 nogil:
     """Fills a table of zeros. Without `detections`, they are rows 0, 1 and so on."""
@@ -53,13 +53,13 @@ cdef int fill_table(
 
 
 def overlap_tables(
-    Geometry geometry,
+    Overlap geometry,
     const int32_t[::1] gts,
     const int64_t[:, :] gt_spans,
     const int32_t[::1] detections,
     const int64_t[:, :] detection_spans,
 ):
-    """A [D, G] table for each cell. The arguments are those of `Geometry.pairs`."""
+    """A [D, G] table for each cell. The arguments are those of `Overlap.pairs`."""
     cdef Buffer scratch = Buffer()
     cdef Py_ssize_t cell, gt_count, detection_count
     cdef double[:, ::1] view
@@ -77,7 +77,7 @@ def overlap_tables(
     return tables
 
 
-def overlap_table(Geometry geometry, Py_ssize_t detection_count, Py_ssize_t gt_count):
+def overlap_table(Overlap geometry, Py_ssize_t detection_count, Py_ssize_t gt_count):
     """[D, G]: all of a geometry's rows as one cell. Neither count may be 0."""
     cdef Buffer scratch = Buffer()
     cdef Py_ssize_t gt

@@ -7,7 +7,7 @@ from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
 from .bits cimport prefetch
 from .buffer cimport Buffer, append, room
 from .claim cimport Claim
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def mark_ranges(const double[::1] areas, const double[:, ::1] ranges, uint8_t[::
 cdef class Matcher:
     """Serves one thread."""
 
-    cdef Geometry geometry
+    cdef Overlap geometry
     cdef double thresholds[MAX_LANES]
     cdef int threshold_count
     cdef double floor
@@ -67,7 +67,7 @@ cdef class Matcher:
     cdef object checkpoint
     cdef clock_t last_checkpoint
 
-    def __cinit__(self, Geometry geometry, thresholds, int ranges, bint best_only, checkpoint):
+    def __cinit__(self, Overlap geometry, thresholds, int ranges, bint best_only, checkpoint):
         """`best_only`: a detection may claim only the object that it overlaps most."""
         cdef int index, marks
         if not (0 < ranges <= MAX_RANGES and 0 < ranges * len(thresholds) <= MAX_LANES):

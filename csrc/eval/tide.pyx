@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .buffer cimport Buffer, room
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 
 
 cpdef enum:
@@ -15,7 +15,7 @@ cpdef enum:
 
 
 def classify_errors(
-    Geometry geometry,
+    Overlap geometry,
     const int32_t[::1] gts,
     const int64_t[::1] gt_starts,
     const int32_t[::1] gt_classes,

@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from .bits cimport lowest_bit, prefetch
 from .buffer cimport Buffer, room
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 
 cdef enum:
     BINS = 64
@@ -59,7 +59,7 @@ cdef inline Py_ssize_t bin_of(const Axis* axis, double coordinate) noexcept nogi
 
 
 @cython.final
-cdef class BoxOverlap(Geometry):
+cdef class BoxOverlap(Overlap):
     cdef const double[:, ::1] gts, detections
     cdef const uint8_t[::1] crowd
     cdef double margin

@@ -6,7 +6,7 @@ cdef struct Candidate:
     Py_ssize_t gt  # index within the open cell
 
 
-cdef class Geometry:
+cdef class Overlap:
     # Selects the object rows that the next detections are compared with. The pointer stays valid
     # until the next call.
     cdef int open_cell(self, const int32_t* gts, Py_ssize_t count) except -1 nogil

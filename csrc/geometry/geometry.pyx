@@ -15,7 +15,7 @@ cdef struct Pair:
 PAIR = np.dtype([("overlap", np.float64), ("detection", np.int32), ("gt", np.int32)])
 
 
-cdef class Geometry:
+cdef class Overlap:
     cdef int open_cell(self, const int32_t* gts, Py_ssize_t count) except -1 nogil:
         with gil:
             raise NotImplementedError

@@ -6,7 +6,7 @@ from libc.math cimport exp, isnan
 from libc.stdint cimport int32_t, int64_t
 
 from .buffer cimport Buffer, room
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 
 import numpy as np
 
@@ -40,7 +40,7 @@ cdef struct Joint:  # a labelled point, or for an object without any, its triple
 
 
 @cython.final
-cdef class KeypointOverlap(Geometry):
+cdef class KeypointOverlap(Overlap):
     cdef const double[:, ::1] gt_points, detection_points, gt_boxes
     cdef const int64_t[:, ::1] gt_spans, detection_spans
     cdef const double[::1] gt_areas, variances

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .buffer cimport Buffer, append, append_copy
-from .geometry cimport Candidate, Geometry
+from .geometry cimport Candidate, Overlap
 from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Run, Runs, area, hull, runs_in, shared_area, shared_length
 
@@ -37,7 +37,7 @@ cdef inline double overlap(int64_t shared, int64_t own_area, const GtState* gt) 
     return <double>shared / (own_area if gt.is_crowd else own_area + gt.area - shared)
 
 
-cdef class MaskOverlap(Geometry):
+cdef class MaskOverlap(Overlap):
     cdef MaskDecoder gts, detections
     cdef const uint8_t[:] gt_crowd
     cdef const double[::1] detection_areas

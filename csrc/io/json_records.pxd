@@ -9,7 +9,7 @@ from .json_tokens cimport (
     PADDING, Cursor, digits_at, here, leading_digits, skip_value, take, take_number,
     take_string, take_string_into, take_word, token_length, value_of_digits,
 )
-from .mask_layout cimport MAX_SIDE, MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
+from .mask_layout cimport MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
     AREA, BBOX, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME, HAS_BOX,
     HAS_MASK, HEIGHT, ID, ID_DIGITS, IMAGE_ID, KEYPOINTS, NEG_CATEGORY_IDS,
@@ -162,7 +162,7 @@ cdef inline int read_rle(Cursor* cursor, Buffer payload, Record* record) except 
             return 0
         if not take(cursor, b",}"[member]):
             return 0
-    if not (record.mask_kind and is_mask_size(height, width, MAX_SIDE)):
+    if not (record.mask_kind and is_mask_size(height, width)):
         return 0
     record.size[0], record.size[1] = <int32_t>height, <int32_t>width
     return 1

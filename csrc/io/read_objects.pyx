@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .bits cimport prefetch
 from .buffer cimport Buffer, append_copy
-from .mask_layout cimport MAX_SIDE, MAX_VERTEX, NO_MASK, POLYGONS, RUNS, TEXT, to_fine_grid
+from .mask_layout cimport MAX_VERTEX, NO_MASK, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
     AREA, BBOX, BROKEN, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME,
     HAS_BOX, HAS_MASK, HEIGHT, ID, IMAGE_ID, IMAGES, KEYPOINTS, NEG_CATEGORY_IDS,
@@ -26,7 +26,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .table import FIELDS, REQUIRED
+from .table import FIELDS, MASK_LIMITS, REQUIRED
 
 cdef enum:
     REMEMBERED_KEYS = 32
@@ -195,10 +195,8 @@ cdef int read_rle(Table table, rle, Record* record) except -1:
     if len(size) != 2:
         raise BadValue("must have a size of [height, width]")
     height, width = to_number(size[0]), to_number(item_at(size, 1))
-    if not is_mask_size(height, width, MAX_SIDE):
-        raise BadValue(
-            f"must have whole sides from 1 to the limit of {MAX_SIDE:,}, and under 2**32 pixels"
-        )
+    if not is_mask_size(height, width):
+        raise BadValue(f"must have sides that are {MASK_LIMITS}")
     record.size[0], record.size[1] = <int32_t>height, <int32_t>width
     if isinstance(counts, str):
         counts = counts.encode("utf-8", "replace")

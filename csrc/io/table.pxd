@@ -2,6 +2,7 @@ from libc.math cimport NAN
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint16_t
 
 from .buffer cimport Buffer, append
+from .mask_layout cimport MAX_SIDE
 
 cpdef enum:
     # What a table's rows are.
@@ -9,7 +10,7 @@ cpdef enum:
     DETECTIONS = 1
     IMAGES = 2
 
-cpdef enum:
+cdef enum:
     # Bits of a row's flags.
     BROKEN = 1  # a field that every evaluation needs is unreadable
     HAS_BOX = 2
@@ -161,10 +162,10 @@ cdef inline int add_listing(Table table, int64_t key, int32_t flag) except -1 no
     return 0
 
 
-cdef inline bint is_mask_size(double height, double width, double max_side) noexcept nogil:
+cdef inline bint is_mask_size(double height, double width) noexcept nogil:
     return (
-        1 <= height <= max_side and 1 <= width <= max_side and height * width < 4294967296.0
-        and height == <int32_t>height and width == <int32_t>width
+        1 <= height <= <int>MAX_SIDE and 1 <= width <= <int>MAX_SIDE
+        and height * width < 4294967296.0 and height == <int32_t>height and width == <int32_t>width
     )
 
 

@@ -13,7 +13,7 @@ cdef enum:
 NO_KEY = no_key()
 FIRST_NAME = first_name()
 PLAIN_LIMIT = plain_limit()
-SIDE_LIMIT = MAX_SIDE
+MASK_LIMITS = f"whole numbers from 1 to the limit of {<int>MAX_SIDE:,}, with under 2**32 pixels"
 LISTING = np.dtype([("key", np.int64), ("row", np.int32), ("flag", np.int32)])
 
 FIELDS = {
@@ -34,6 +34,20 @@ FIELDS = {
     "file_name": FILE_NAME,
     "neg_category_ids": NEG_CATEGORY_IDS,
     "not_exhaustive_category_ids": NOT_EXHAUSTIVE_CATEGORY_IDS,
+}
+
+# What a row's flags say, by name.
+FLAGS = {
+    "broken": BROKEN,
+    "bbox": HAS_BOX,
+    "segmentation": HAS_MASK,
+    "iscrowd": CROWD,
+    "ignore": IGNORE,
+    "difficult": DIFFICULT,
+    "num_keypoints of 0": COUNTS_NO_POINTS,
+    "num_keypoints": COUNTS_POINTS,
+    "neg_category_ids": LISTS_NEGATIVE,
+    "not_exhaustive_category_ids": LISTS_NOT_EXHAUSTIVE,
 }
 
 REQUIRED = {
@@ -131,6 +145,17 @@ cdef class Table:
             "point_spans": spans_of(self.point_counts.to_array(np.int64)),
             "listings": self.listings.to_array(LISTING),
         }
+
+
+def are_mask_sizes(sizes):
+    """Whether a mask may have each of these [N, 2] heights and widths."""
+    cdef const int64_t[:, :] sides = sizes.astype(np.int64)
+    fits = np.empty(len(sizes), np.uint8)
+    cdef unsigned char[::1] marks = fits
+    cdef Py_ssize_t row
+    for row in range(sides.shape[0]):
+        marks[row] = is_mask_size(sides[row, 0], sides[row, 1])
+    return fits.view(bool)
 
 
 def spans_of(lengths):

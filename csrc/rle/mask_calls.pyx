@@ -13,7 +13,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .buffer cimport Buffer, room
-from .mask_layout cimport MAX_SIDE, POLYGONS, RUNS, TEXT
+from .mask_layout cimport POLYGONS, RUNS, TEXT
 from .read_objects cimport read_box, read_mask
 from .rle_bitmap cimport find_runs
 from .rle_codec cimport encode_text
@@ -32,6 +32,7 @@ from detval.errors import InputError
 from .mask_overlap import fill_overlaps
 from .read_objects import BadValue
 from .rle_codec import PROBLEMS
+from .table import MASK_LIMITS
 
 cdef enum:
     KEPT_BYTES = 1 << 20  # a batch that has grown past this is not reused
@@ -59,15 +60,12 @@ cpdef (int32_t, int32_t) to_size(height, width) except *:
         if (
             (type(height) is int or isinstance(height, Real))
             and (type(width) is int or isinstance(width, Real))
-            and is_mask_size(height, width, MAX_SIDE)
+            and is_mask_size(height, width)
         ):
             return <int32_t><double>height, <int32_t><double>width
     except OverflowError:
         pass
-    raise InputError(
-        f"height and width must be integers from 1 to the limit of {<int>MAX_SIDE:,}, with under "
-        f"2**32 pixels in all, not {height!r} and {width!r}"
-    )
+    raise InputError(f"height and width must be {MASK_LIMITS}, not {height!r} and {width!r}")
 
 
 cdef void* data_of(array) except? NULL:

@@ -10,7 +10,7 @@ class Accumulator:
         counted: np.ndarray,
         range_index: int,
         thresholds: int,
-        limit: int,
+        max_dets: int,
         scores: np.ndarray | None = ...,
         images: np.ndarray | None = ...,
         kept_images: np.ndarray | None = ...,
@@ -29,7 +29,7 @@ class Accumulator:
     ) -> None: ...
 
 def average_precisions(
-    false_positives: np.ndarray,
+    fps: np.ndarray,
     starts: np.ndarray,
     positives: np.ndarray,
     grid: np.ndarray | None,

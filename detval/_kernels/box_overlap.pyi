@@ -1,11 +1,11 @@
 import numpy as np
 
-from detval._kernels.geometry import Geometry
+from detval._kernels.geometry import Overlap
 
-class BoxOverlap(Geometry):
+class BoxOverlap(Overlap):
     def __init__(
         self,
-        objects: np.ndarray,
+        gts: np.ndarray,
         gt_crowd: np.ndarray,
         detections: np.ndarray,
         margin: float = ...,

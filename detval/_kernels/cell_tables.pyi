@@ -1,18 +1,18 @@
 import numpy as np
 
-from detval._kernels.geometry import Geometry
+from detval._kernels.geometry import Overlap
 
-class GivenOverlap(Geometry):
+class GivenOverlap(Overlap):
     def __init__(self, table: np.ndarray) -> None: ...
 
 def overlap_tables(
-    geometry: Geometry,
-    objects: np.ndarray,
+    geometry: Overlap,
+    gts: np.ndarray,
     gt_spans: np.ndarray,
     detections: np.ndarray,
     detection_spans: np.ndarray,
 ) -> list[np.ndarray]: ...
-def overlap_table(geometry: Geometry, detection_count: int, gt_count: int) -> np.ndarray: ...
+def overlap_table(geometry: Overlap, detection_count: int, gt_count: int) -> np.ndarray: ...
 def spread_claims(
     claims: np.ndarray,
     shift: int,

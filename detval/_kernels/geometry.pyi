@@ -2,10 +2,10 @@ import numpy as np
 
 PAIR: np.dtype
 
-class Geometry:
+class Overlap:
     def pairs(
         self,
-        objects: np.ndarray,
+        gts: np.ndarray,
         gt_spans: np.ndarray,
         detections: np.ndarray,
         detection_spans: np.ndarray,

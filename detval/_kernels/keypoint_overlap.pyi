@@ -3,12 +3,12 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.geometry import Geometry
+from detval._kernels.geometry import Overlap
 
-class KeypointOverlap(Geometry):
+class KeypointOverlap(Overlap):
     def __init__(
         self,
-        objects: Any,
+        gts: Any,
         gt_boxes: np.ndarray,
         gt_areas: np.ndarray,
         detections: Any,

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from detval._kernels.geometry import Geometry
+from detval._kernels.geometry import Overlap
 
 CLAIM: np.dtype
 MAX_LANES: int
@@ -13,7 +13,7 @@ def mark_ranges(areas: np.ndarray, ranges: np.ndarray, marks: np.ndarray) -> Non
 class Matcher:
     def __init__(
         self,
-        geometry: Geometry,
+        geometry: Overlap,
         thresholds: Sequence[float],
         ranges: int,
         best_only: bool,
@@ -28,5 +28,5 @@ class Matcher:
         gt_reusable: np.ndarray,
         by_cell: np.ndarray,
         ranked_rows: np.ndarray,
-        limit: int,
+        max_dets: int,
     ) -> np.ndarray: ...

@@ -6,21 +6,13 @@ GROUND_TRUTH: int
 DETECTIONS: int
 IMAGES: int
 
-BROKEN: int
-HAS_BOX: int
-HAS_MASK: int
-CROWD: int
-IGNORE: int
-DIFFICULT: int
-COUNTS_NO_POINTS: int
-COUNTS_POINTS: int
-LISTS_NEGATIVE: int
-LISTS_NOT_EXHAUSTIVE: int
+FIELDS: dict[str, int]
+FLAGS: dict[str, int]
 
 NO_KEY: int
 FIRST_NAME: int
 PLAIN_LIMIT: int
-SIDE_LIMIT: int
+MASK_LIMITS: str
 
 class Table:
     def __init__(self, kind: int, with_masks: bool = ..., with_points: bool = ...) -> None: ...
@@ -30,4 +22,5 @@ class Table:
     def rows(self) -> int: ...
     def columns(self) -> dict[str, Any]: ...
 
+def are_mask_sizes(sizes: np.ndarray) -> np.ndarray: ...
 def spans_of(lengths: np.ndarray) -> np.ndarray: ...

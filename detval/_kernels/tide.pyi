@@ -1,6 +1,6 @@
 import numpy as np
 
-from detval._kernels.geometry import Geometry
+from detval._kernels.geometry import Overlap
 
 WRONG_CLASS: int
 BADLY_PLACED: int
@@ -9,8 +9,8 @@ DUPLICATE: int
 BACKGROUND: int
 
 def classify_errors(
-    geometry: Geometry,
-    objects: np.ndarray,
+    geometry: Overlap,
+    gts: np.ndarray,
     gt_starts: np.ndarray,
     gt_classes: np.ndarray,
     detections: np.ndarray,

@@ -10,7 +10,8 @@ from detval._kernels.read_objects import BadValue, to_id
 from detval.analysis.thresholds import Thresholds
 from detval.core.annotations import Categories
 from detval.core.ids import Ids
-from detval.errors import InputError, counted, more_like_it, show
+from detval.errors import InputError
+from detval.utils.text import counted, more_like_it, show
 from detval.utils.validation import number
 
 _SEVERAL = -1

@@ -11,7 +11,7 @@ from detval.core.dataset import Dataset, Instances
 from detval.core.ids import Ids
 from detval.core.matching import match
 from detval.metrics.counts import ConfusionMatrix
-from detval.protocols import COCO, NO_LIMIT
+from detval.settings import NO_LIMIT
 
 
 def confusion_matrix(outcomes: Outcomes, min_scores: np.ndarray, threads: int) -> ConfusionMatrix:
@@ -67,12 +67,15 @@ def _pair_up(
 
     leftovers = Dataset(
         dataset.images,
-        Categories.of(Ids.of([0])),
+        Categories(Ids.of([0])),
         replace(objects, classes=one_class(objects, missed)),
         replace(detections, classes=one_class(detections, false_positives)),
     )
-    settings = at_one_threshold(outcomes.matches.settings, outcomes.iou)
-    paired = match(leftovers, replace(settings, protocol=COCO, max_dets=(NO_LIMIT,)), threads)
+    settings = at_one_threshold(outcomes.matches.settings, outcomes.iou).changed(
+        max_dets=(NO_LIMIT,)
+    )
+    settings = replace(settings, protocol=replace(settings.protocol, best_only=False))
+    paired = match(leftovers, settings, threads)
     claims = paired.passes[0].claims
     claimants, claimed = paired.ranking.rows[claims["position"]], claims["gt"]
     # VOC can leave a false alarm on a missed object of its own class, which is no confusion.

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from detval._kernels.table import LISTS_NEGATIVE
 from detval.analysis.outcomes import cells_with_objects
-from detval.core.dataset import Dataset
+from detval.core.dataset import cell_keys
 from detval.core.matching import Matches
 from detval.metrics.ranked import Roc, count_at_thresholds
 
@@ -17,10 +16,8 @@ def image_roc(matches: Matches, index: int | None) -> Roc:
     """
     dataset, cells, ranking = matches.dataset, matches.cells, matches.ranking
     classes = [0, dataset.class_count] if index is None else [index, index + 1]
-    (start, stop), (first_cell, end_cell) = (
-        ranking.class_starts[classes],
-        cells.class_cells[classes],
-    )
+    start, stop = ranking.class_starts[classes]
+    first_cell, end_cell = cells.class_cells[classes]
     bounds = cells.starts[first_cell : end_cell + 1]
     has_objects = cells_with_objects(matches, bounds)
 
@@ -32,25 +29,10 @@ def image_roc(matches: Matches, index: int | None) -> Roc:
         is_present[is_case], matches.ranked_scores[start:stop][is_case]
     )
 
-    if matches.settings.protocol.federated:
+    if dataset.negatives:
         rows = cells.rows[bounds[:-1]]
-        listed = listed_cases(dataset, LISTS_NEGATIVE, index)
-        annotated = _case_keys(dataset.objects.images[rows], dataset.objects.classes[rows])
-        negatives = len(np.setdiff1d(listed, annotated, assume_unique=True))
+        annotated = cell_keys(dataset.objects.images[rows], dataset.objects.classes[rows])
+        negatives = len(np.setdiff1d(dataset.listed_cells(dataset.negatives, index), annotated))
     else:
         negatives = dataset.image_count * (classes[1] - classes[0]) - len(has_objects)
     return Roc.of(thresholds, tp, fp, int(np.count_nonzero(has_objects)), negatives)
-
-
-def _case_keys(images: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    return classes.astype(np.int64) << 32 | images
-
-
-def listed_cases(dataset: Dataset, kind: int, index: int | None = None) -> np.ndarray:
-    """Ascending keys of the classes and images that one of LVIS's lists pairs up."""
-    assert dataset.objects.listings is not None
-    image_ids, category_ids, kinds = dataset.objects.listings
-    classes = dataset.categories.ids.find(category_ids)
-    rows = np.flatnonzero((kinds == kind) & (classes >= 0 if index is None else classes == index))
-    images = dataset.images.ids.find(image_ids.take(rows))
-    return np.unique(_case_keys(images, classes[rows])[images >= 0])

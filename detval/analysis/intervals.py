@@ -17,12 +17,13 @@ from detval.analysis.outcomes import ENOUGH_IMAGES, images_with_objects
 from detval.core.accumulate import Request, accumulate
 from detval.core.matching import Matches
 from detval.core.summary import Summary
-from detval.errors import InputError, counted, show
+from detval.errors import InputError
 from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
 from detval.utils import parallel
 from detval.utils.table import Table
-from detval.utils.validation import number, whole_number
+from detval.utils.text import counted, show
+from detval.utils.validation import number, switch, whole_number
 
 HEADLINE = ("mAP", "AP50", "AP75")
 _MAX_RESAMPLES = 1_000_000
@@ -172,7 +173,7 @@ def _student_t(confidence: float, freedom: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[], None]]:
-    if not (wanted and sys.stderr and sys.stderr.isatty()):
+    if not (switch("progress", wanted) and sys.stderr and sys.stderr.isatty()):
         yield lambda: None
         return
     from rich.console import Console

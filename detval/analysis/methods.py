@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from detval import analysis
 from detval.utils.caching import cached_property
+from detval.utils.validation import number, switch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -38,19 +40,17 @@ class Analyses:
     _last_outcomes: tuple[float, Outcomes] | None = None
 
     def _outcomes(self, iou: float) -> Outcomes:
-        from detval.analysis.outcomes import find_outcomes
-        from detval.utils.validation import number
-
         iou, last = number("iou", iou, 0, 1), self._last_outcomes
         if last is None or last[0] != iou:
-            last = self._last_outcomes = iou, find_outcomes(self._matches, iou, self._threads)
+            last = self._last_outcomes = (
+                iou,
+                analysis.outcomes.find_outcomes(self._matches, iou, self._threads),
+            )
         return last[1]
 
     @cached_property
     def _class_lookup(self) -> ClassLookup:
-        from detval.analysis.class_lookup import ClassLookup
-
-        return ClassLookup(self._matches.dataset.categories)
+        return analysis.class_lookup.ClassLookup(self._matches.dataset.categories)
 
     def _index(self, category: Id | None) -> int | None:
         return None if category is None else self._class_lookup.index(category)
@@ -60,17 +60,13 @@ class Analyses:
 
     def at(self, score: Any, iou: float = 0.5) -> OperatingPoint:
         """TP, FP, FN, precision, recall, F1 and FP per image: per class, micro and macro."""
-        from detval.analysis.operating import operating_point
-
-        return operating_point(self._outcomes(iou), self._min_scores(score))
+        return analysis.operating.operating_point(self._outcomes(iou), self._min_scores(score))
 
     def sweep(
         self, scores: ArrayLike | None = None, category: Id | None = None, iou: float = 0.5
     ) -> Sweep:
         """What `at` gives, as arrays: for each of `scores`, or else for every distinct score."""
-        from detval.analysis.operating import sweep
-
-        return sweep(self._outcomes(iou), self._index(category), scores)
+        return analysis.operating.sweep(self._outcomes(iou), self._index(category), scores)
 
     def thresholds(
         self,
@@ -82,43 +78,35 @@ class Analyses:
         iou: float = 0.5,
     ) -> Thresholds:
         """The cut with the best F1 or F-beta, or with the most recall within the given limits."""
-        from detval.analysis.threshold_search import Goal
-        from detval.analysis.thresholds import choose_thresholds
-
-        goal = Goal.of(beta, min_precision, max_fp_per_image)
-        return choose_thresholds(self._outcomes(iou), goal, per_class, self._threads)
+        goal = analysis.threshold_search.Goal.of(beta, min_precision, max_fp_per_image)
+        return analysis.thresholds.choose_thresholds(
+            self._outcomes(iou), goal, switch("per_class", per_class), self._threads
+        )
 
     def pr_curve(self, category: Id | None = None, iou: float = 0.5) -> PRCurve:
         """Precision against recall, for one class or for all of them in one ranking."""
-        from detval.analysis.precision import pr_curve
-
-        return pr_curve(self._outcomes(iou), self._index(category))
+        return analysis.precision.pr_curve(self._outcomes(iou), self._index(category))
 
     def mean_precision(self) -> np.ndarray:
         """[T, R]: the mean envelope, at the settings' `thresholds` and `recall_grid`."""
-        from detval.analysis.precision import mean_precision
-
-        return mean_precision(self._matches, self._threads)
+        return analysis.precision.mean_precision(self._matches, self._threads)
 
     def ap(self, iou: float, category: Id | None = None) -> float:
         """AP at one threshold, of one class or averaged over them."""
-        from detval.analysis.precision import average_precision
-        from detval.utils.validation import number
-
         iou, index = number("iou", iou, 0, 1), self._index(category)
-        return average_precision(self._matches, self._summary, iou, index, self._threads)
+        return analysis.precision.average_precision(
+            self._matches, self._summary, iou, index, self._threads
+        )
 
     def ap_by_iou(self, category: Id | None = None) -> Table:
         """AP and AR at each of the evaluation's thresholds."""
-        from detval.analysis.precision import ap_by_iou
-
-        return ap_by_iou(self._matches, self._summary, self._index(category), self._threads)
+        return analysis.precision.ap_by_iou(
+            self._matches, self._summary, self._index(category), self._threads
+        )
 
     def roc(self, category: Id | None = None) -> Roc:
         """Per image: whether the class is present, against its top score."""
-        from detval.analysis.image_roc import image_roc
-
-        return image_roc(self._matches, self._index(category))
+        return analysis.image_roc.image_roc(self._matches, self._index(category))
 
     def froc(self, category: Id | None = None, iou: float = 0.5) -> Sweep:
         """`recall` against `fp_per_image`, at every distinct score."""
@@ -126,15 +114,13 @@ class Analyses:
 
     def confusion_matrix(self, score: Any = None, iou: float = 0.5) -> ConfusionMatrix:
         """True class against detected class, with the background last."""
-        from detval.analysis.confusion import confusion_matrix
-
-        return confusion_matrix(self._outcomes(iou), self._min_scores(score), self._threads)
+        return analysis.confusion.confusion_matrix(
+            self._outcomes(iou), self._min_scores(score), self._threads
+        )
 
     def errors(self, iou: float = 0.5, background_iou: float = 0.1) -> Errors:
         """TIDE's six kinds of error: how many there are, and the mAP that each costs."""
-        from detval.analysis.tide import find_errors
-
-        return find_errors(self._outcomes(iou), background_iou, self._threads)
+        return analysis.tide.find_errors(self._outcomes(iou), background_iou, self._threads)
 
     def calibration(
         self, category: Id | None = None, iou: float = 0.5, *, bins: int = 10, score: Any = None
@@ -148,21 +134,17 @@ class Analyses:
 
     def per_image(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each image's counts and rates. Those with the most false alarms and misses come first."""
-        from detval.analysis.tables import per_image
-
-        return per_image(self._outcomes(iou), self._min_scores(score))
+        return analysis.tables.per_image(self._outcomes(iou), self._min_scores(score))
 
     def matches(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each scored detection's fate, with the object that it matched and their overlap."""
-        from detval.analysis.tables import detection_table
-
-        return detection_table(self._outcomes(iou), self._min_scores(score), self._threads)
+        return analysis.tables.detection_table(
+            self._outcomes(iou), self._min_scores(score), self._threads
+        )
 
     def objects(self, score: Any = None, iou: float = 0.5) -> Table:
         """Each object's fate, with the score of the detection that found it."""
-        from detval.analysis.tables import object_table
-
-        return object_table(self._outcomes(iou), self._min_scores(score))
+        return analysis.tables.object_table(self._outcomes(iou), self._min_scores(score))
 
     def intervals(
         self,
@@ -173,7 +155,7 @@ class Analyses:
         progress: bool = True,
     ) -> Intervals:
         """Confidence intervals over the images for mAP, AP50, AP75 and each class's AP."""
-        from detval.analysis.intervals import Plan, intervals
-
-        plan = Plan.of(resamples, seed, confidence)
-        return intervals(self._matches, self._summary, plan, self._threads, progress)
+        plan = analysis.intervals.Plan.of(resamples, seed, confidence)
+        return analysis.intervals.intervals(
+            self._matches, self._summary, plan, self._threads, progress
+        )

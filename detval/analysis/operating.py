@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes
+from detval.metrics.arguments import column
 from detval.metrics.counts import Confusion, defined_mean, ratio
 from detval.metrics.ranked import count_at_thresholds
 from detval.utils.table import Table
-from detval.utils.validation import column, number
+from detval.utils.validation import number
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

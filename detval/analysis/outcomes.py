@@ -145,9 +145,8 @@ def images_with_objects(
 
 
 def at_one_threshold(settings: Settings, iou: float) -> Settings:
-    return replace(
-        settings, thresholds=(iou,), area_ranges=(settings.area_ranges[settings.main_range],)
-    )
+    main = settings.area_ranges[settings.main_range]
+    return settings.changed(iou_thresholds=(iou,), area_ranges=(main,))
 
 
 def matches_at(matches: Matches, iou: float, threads: int) -> tuple[Matches, int]:

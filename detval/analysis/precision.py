@@ -13,8 +13,7 @@ from detval.utils.table import Table
 
 def pr_curve(outcomes: Outcomes, index: int | None) -> PRCurve:
     """One class keeps the evaluation's order among ties, so that the curve's AP is the class's."""
-    protocol = outcomes.matches.settings.protocol
-    method = "all-point" if protocol.integrates else f"{protocol.recall_points}-point"
+    method = outcomes.matches.settings.protocol.ap.name
     is_one_class = index is not None or len(outcomes.positives) == 1
     return PRCurve.of(*outcomes.judged(index), outcomes.positives_of(index), method, is_one_class)
 

@@ -8,8 +8,7 @@ import numpy as np
 from detval.core.matching import Lanes, Matches
 from detval.core.ranking import Ranking, find_cells
 from detval.core.selection import indices_of, keep_images
-from detval.errors import InputError
-from detval.settings import parse_ids
+from detval.utils.validation import id_list
 
 
 def _kept_before(kept: np.ndarray) -> np.ndarray:
@@ -20,9 +19,7 @@ def _kept_before(kept: np.ndarray) -> np.ndarray:
 
 
 def subset(matches: Matches, image_ids: Any) -> Matches:
-    wanted = parse_ids("image_ids", image_ids)
-    if wanted is None:
-        raise InputError("image_ids must name the images to keep, not None")
+    wanted = id_list("image_ids", image_ids)
     indices = indices_of("image_ids", wanted, matches.dataset.images.ids)
     dataset, old = keep_images(matches.dataset, indices), matches.ranking
     is_chosen = np.zeros(matches.dataset.image_count, bool)
@@ -49,7 +46,7 @@ def subset(matches: Matches, image_ids: Any) -> Matches:
 
     return Matches(
         dataset,
-        replace(matches.settings, image_ids=wanted),
+        matches.settings.changed(image_ids=wanted),
         find_cells(dataset.objects, dataset.image_count, dataset.class_count),
         ranking,
         tuple(map(narrowed, matches.passes)),

@@ -61,11 +61,10 @@ def _overlaps(
     outcomes: Outcomes, rows: np.ndarray, objects: np.ndarray, threads: int
 ) -> np.ndarray:
     """Of each detection row with the truth row beside it."""
-    dataset, settings = outcomes.matches.dataset, outcomes.matches.settings
     cells = spans(np.arange(len(rows) + 1, dtype=np.int64))
 
     def measure(part: slice) -> np.ndarray:
-        return dataset.geometry(settings).pairs(objects, cells[part], rows, cells[part], 0)[
+        return outcomes.matches.kernel().pairs(objects, cells[part], rows, cells[part], 0)[
             "overlap"
         ]
 

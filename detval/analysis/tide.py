@@ -109,7 +109,7 @@ def _classify(
     outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kind of each suspect, and the truth row that it nearly found, or -1."""
-    dataset, settings = outcomes.matches.dataset, outcomes.matches.settings
+    dataset = outcomes.matches.dataset
     gt_instances, detections = dataset.objects, dataset.detections
     suspect_rows = outcomes.matches.ranking.rows.take(suspects)
     # The input's order reads the shapes from memory in sequence.
@@ -129,7 +129,7 @@ def _classify(
     def classify_images(bounds: tuple[int, int]) -> None:
         part = slice(bounds[0], bounds[1] + 1)
         classify_errors(
-            dataset.geometry(settings), objects, object_starts[part], gt_instances.classes,
+            outcomes.matches.kernel(), objects, object_starts[part], gt_instances.classes,
             rows, starts[part], detections.classes, outcomes.iou, background, kinds, targets,
         )  # fmt: skip
 
@@ -158,14 +158,13 @@ def _mean_ap(
     positives: np.ndarray,
 ) -> float:
     """Over mAP's classes. One whose objects were all mended away is 0 if it has false alarms."""
-    protocol, starts = outcomes.matches.settings.protocol, outcomes.class_starts
+    rule, starts = outcomes.matches.settings.protocol.ap, outcomes.class_starts
     # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
-    points = protocol.recall_points
-    grid = None if protocol.integrates else np.arange(points) / (points - 1)
+    grid = np.arange(rule.points) / (rule.points - 1)
     tp_counts = outcomes.count_by_class(found_objects)
     fp_starts = false_positives.searchsorted(starts)
     ahead = false_positives.searchsorted(true_positives) - fp_starts[:-1].repeat(tp_counts)
-    ap = ap_of_rankings(ahead, np.append(0, tp_counts.cumsum()), positives, grid)
+    ap = ap_of_rankings(ahead, np.append(0, tp_counts.cumsum()), positives, rule, grid)
     in_use = (outcomes.positives > 0) & ((positives > 0) | (np.diff(fp_starts) > 0))
     # With no class left, there is nothing left to get wrong.
     return float(np.nansum(ap[in_use]) / in_use.sum()) if in_use.any() else 1.0

@@ -1,4 +1,4 @@
-"""The `detval` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `detval` command. A subcommand's module has `add_arguments` and `run`."""
 
 import argparse
 import gc
@@ -27,6 +27,7 @@ _COMMANDS = {
     "compare": "compare two models, with paired confidence intervals",
     "report": "write one self-contained HTML page of tables, curves and the worst images",
 }
+_OWN_MODULES = ("eval", "check", "compare", "report")
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
@@ -39,9 +40,9 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose)
         # Only the chosen command is imported, which keeps the start-up short.
         if name in words[:1]:
-            module = import_module(f"detval.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = import_module(f"detval.cli.{name if name in _OWN_MODULES else 'analyses'}")
+            module.add_arguments(command, name)
+            command.set_defaults(run=module.run, command=name)
     return parser
 
 
@@ -59,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except (InputError, OSError) as error:
         if not isinstance(error, BrokenPipeError):  # where the reader has just left
-            complain("error", str(error))
+            complain("error", str(error), getattr(error, "advice", None))
     except MemoryError:
         complain("error", "out of memory")
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""The arguments and the output that the commands for analyses share."""
+"""The commands that print one analysis of a result."""
 
 import argparse
 from collections.abc import Callable
@@ -6,104 +6,108 @@ from typing import Any
 
 from detval.analysis.threshold_search import best_f1_threshold
 from detval.cli import options
-from detval.cli.output import print_json, print_text, print_warnings
-from detval.errors import Findings, InputError, show
-from detval.evaluation import resolve_threads
-from detval.io.loading import read_ground_truth
+from detval.cli.output import print_answer
+from detval.errors import InputError
 from detval.result import Result
 from detval.utils.table import Table
+from detval.utils.text import show
+
+_SCORES = [step / 20 for step in range(21)]
+# For each curve: what it shows, its method, and why it takes no --iou if it does not.
+_CURVES: dict[str, tuple[str, Callable[..., Any], str | None]] = {
+    "pr": ("precision against recall", Result.pr_curve, None),
+    "roc": ("per image, whether the class is present", Result.roc, "it disregards where boxes lie"),
+    "froc": ("recall against false positives per image", Result.froc, None),
+    "sweep": ("the rates at the scores 0, 0.05, ... 1", lambda r, **k: r.sweep(_SCORES, **k), None),
+    "ap": ("AP and AR by IoU", Result.ap_by_iou, "it has a row for each of --iou-thresholds"),
+}
 
 
-def add_common(parser: argparse.ArgumentParser, iou: bool = True) -> None:
-    options.add_files(parser)
-    if iou:
-        parser.add_argument("--iou", type=float, default=0.5, help="to match at (default: 0.5)")
-    options.add_json(parser)
-    options.add_evaluation_options(parser)
+def _curve(result: Result, kind: str, **keywords: Any) -> Any:
+    _, method, reason = _CURVES[kind]
+    if reason and "iou" in keywords:
+        raise InputError(f"curve {kind} takes no --iou: {reason}")
+    return method(result, **keywords)
 
 
-def add_category(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--category", help="a name or an id (default: all classes together)")
+def _thresholds(result: Result, single: bool, **goal: Any) -> Any:
+    return result.thresholds(per_class=not single, **goal)
 
 
-def add_score(parser: argparse.ArgumentParser, default: str | None = "keep all") -> None:
-    parser.add_argument(
-        "--score",
-        action="append",
-        required=default is None,
-        metavar="SCORE|CLASS=SCORE",
-        help="keep detections that reach it; for a cut in each class, repeat CLASS=SCORE or list "
-        "them with commas in the order of the ids" + (f" (default: {default})" if default else ""),
-    )
+def _matches(result: Result, objects: bool, **keywords: Any) -> Table:
+    return (result.objects if objects else result.matches)(**keywords)
 
 
-def _min_scores(text: str) -> float | list[float]:
-    return list(map(float, text.split(","))) if "," in text else float(text)
+# fmt: off
+_OWN_FLAGS: dict[str, dict[str, Any]] = {
+    "kind": {"choices": _CURVES, "help": "; ".join(f"{k}: {v[0]}" for k, v in _CURVES.items())},
+    "--score": {"action": "append", "metavar": "SCORE|CLASS=SCORE", "help": "keep the detections "
+                "that reach it, or 'all'; for a threshold in each class, repeat CLASS=SCORE or "
+                "list them with commas in the order of the ids"},
+    "--beta": {"type": float, "help": "seek the best F-beta (default: 1)"},
+    "--min-precision": {"type": float, "metavar": "P", "help": "seek the most recall at this"},
+    "--max-fp-per-image": {"type": float, "metavar": "N", "help": "seek the most recall within it"},
+    "--single": {"action": "store_true", "help": "one threshold for all classes"},
+    "--background-iou": {"type": float, "metavar": "IOU", "help": "a detection that overlaps "
+                         "nothing by more is background (default: 0.1)"},
+    "--bins": {"type": int, "metavar": "N", "help": "default: 10"},
+    "--objects": {"action": "store_true", "help": "list the objects instead"},
+}
+_ANALYSES: dict[str, tuple[Callable[..., Any], str]] = {
+    "at": (Result.at, "--score --iou"),
+    "thresholds": (_thresholds, "--beta --min-precision --max-fp-per-image --single --iou"),
+    "curve": (_curve, "kind --category --iou"),
+    "confusion": (Result.confusion_matrix, "--score --iou"),
+    "errors": (Result.errors, "--background-iou --iou"),
+    "calibration": (Result.calibration, "--bins --category --score --iou"),
+    "images": (Result.per_image, "--score --iou"),
+    "matches": (_matches, "--objects --score --iou"),
+    "intervals": (Result.intervals, "--resamples --seed --confidence"),
+}
+# fmt: on
+_AT_THE_BEST_F1 = ("confusion", "images")  # unless they are given a score
 
 
-def score_from(arguments: argparse.Namespace) -> Any:
-    if arguments.score in (None, ["all"]):
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    known, keywords = options.FLAGS | _OWN_FLAGS, []
+    for flag in _ANALYSES[command][1].split():
+        required: Any = {"required": True} if (command, flag) == ("at", "--score") else {}
+        keywords.append(parser.add_argument(flag, **known[flag] | required).dest)
+    parser.set_defaults(keywords=keywords, per_class=False)
+    options.add_arguments(parser, "gt", "dt", "--json", *["--per-class"] * (command == "intervals"))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {
+        key: value for key in arguments.keywords if (value := vars(arguments)[key]) is not None
+    }
+    if "score" in given:
+        given["score"] = _score_from(given["score"])
+    result, chosen = options.evaluate_files(arguments, options.settings_from(arguments)), {}
+    if arguments.command in _AT_THE_BEST_F1 and "score" not in given:
+        chosen["score"] = best_f1_threshold(result._outcomes(given.get("iou", 0.5)))
+    answer = _ANALYSES[arguments.command][0](result, **given, **chosen)
+    texts = [answer, answer.per_class] if arguments.per_class else [answer]
+    if chosen.get("score") is not None:
+        texts.insert(0, f"score {chosen['score']!r}, which has the best F1; --score sets another")
+    document = {"rows": answer} if isinstance(answer, Table) else answer.document()
+    print_answer(arguments.json, chosen | document, texts, result._findings.found)
+    return 0
+
+
+def _score_from(words: list[str]) -> Any:
+    if words == ["all"]:
         return None
-    entries = [word.rpartition("=") for word in arguments.score]
     try:
-        min_scores = {name: _min_scores(value) for name, _, value in entries}
+        entries = [word.rpartition("=") for word in words]
+        scores = {
+            k: list(map(float, v.split(","))) if "," in v else float(v) for k, _, v in entries
+        }
     except ValueError:
-        min_scores = {}
-    if len(min_scores) != len(entries) or ("" in min_scores and len(min_scores) > 1):
+        scores = {}
+    if len(scores) != len(words) or ("" in scores and len(scores) > 1):
         raise InputError(
             "--score takes one number, a list with commas, or CLASS=SCORE once for each class, "
-            f"not {show(' '.join(arguments.score))}"
+            f"not {show(' '.join(words))}"
         )
-    return min_scores.get("", min_scores)
-
-
-def add_bootstrap(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--per-class", action="store_true", help="add a table of the classes")
-    add("--resamples", type=int, default=1000, metavar="N", help="default: 1000")
-    add("--seed", type=int, default=0, help="default: 0")
-    add("--confidence", type=float, default=0.95, help="default: 0.95")
-
-
-def print_intervals(intervals: Any, arguments: argparse.Namespace) -> None:
-    print(f"{intervals}\n\n{intervals.per_class}" if arguments.per_class else intervals)
-
-
-def evaluate_with_baseline(
-    arguments: argparse.Namespace,
-) -> tuple[Result, Result | None, list[str]]:
-    """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
-    iou_type, findings = options.settings_from(arguments).iou_type, Findings()
-    ground_truth = read_ground_truth(
-        arguments.gt, iou_type, resolve_threads(arguments.threads), findings
-    )
-    result = options.evaluate_files(arguments, ground_truth, arguments.dt)
-    warnings = list(dict.fromkeys(findings.warnings + result.warnings))
-    if arguments.baseline is None:
-        return result, None, warnings
-    baseline = options.evaluate_files(arguments, ground_truth, arguments.baseline)
-    warnings += [f"in the baseline: {one}" for one in baseline.warnings if one not in warnings]
-    return result, baseline, warnings
-
-
-def analyse(
-    arguments: argparse.Namespace,
-    analysis: Callable[[Result], Any],
-    show_text: Callable[[Any], None] = print_text,
-) -> int:
-    """Evaluates the files and prints an analysis, which is a Table or has `document`."""
-    result = options.evaluate_files(arguments, arguments.gt, arguments.dt)
-    chosen = {}
-    if getattr(arguments, "seeks_best_f1", False) and arguments.score is None:
-        chosen["score"] = min_score = best_f1_threshold(result._outcomes(arguments.iou))
-        arguments.score = ["all" if min_score is None else repr(min_score)]
-    answer = analysis(result)
-    if arguments.json:
-        document = {"rows": answer} if isinstance(answer, Table) else answer.document()
-        print_json(chosen | document | {"warnings": result.warnings})
-    else:
-        if chosen.get("score") is not None:
-            print(f"score {min_score!r}, which has the best F1; --score sets another\n")
-        show_text(answer)
-        print_warnings(result.warnings)
-    return 0
+    return scores.get("", scores)

@@ -1,33 +1,73 @@
-"""detval check"""
+"""detval check: everything that is wrong or odd in a pair of inputs, found in one pass."""
 
 import argparse
-from dataclasses import asdict
+from collections.abc import Callable
+from typing import Any
 
 from detval.cli import options
-from detval.cli.checking import check
-from detval.cli.output import BAD_INPUT, print_json, with_flags
-from detval.errors import counted
+from detval.cli.output import BAD_INPUT, print_json, with_flag
+from detval.core.selection import narrow
+from detval.diagnostics.box_format import check_ground_truth
+from detval.diagnostics.dataset_health import note_health
+from detval.errors import Finding, Findings, InputError
+from detval.evaluation import read_and_score
+from detval.io import read_detections, read_ground_truth
+from detval.io.columns import Request
+from detval.join import join
+from detval.join.diverged import defuse
+from detval.settings import Settings
+from detval.utils.parallel import thread_count
+from detval.utils.text import counted
 
 _LEVELS = ("error", "warning", "note")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("gt", metavar="GT", type=options.input_file, help="the ground truth")
-    parser.add_argument("dt", metavar="DT", type=options.input_file, nargs="?", help="detections")
-    options.add_json(parser)
-    options.add_evaluation_options(parser)
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    options.add_arguments(parser, "gt", "--json")
+    parser.add_argument("dt", nargs="?", **options.FLAGS["dt"])
 
 
 def run(arguments: argparse.Namespace) -> int:
-    findings = check(
-        arguments.gt, arguments.dt, options.settings_from(arguments), arguments.threads
-    )
-    findings.sort(key=lambda finding: _LEVELS.index(finding.level))
-    counts = {level: sum(finding.level == level for finding in findings) for level in _LEVELS}
+    found = check(arguments.gt, arguments.dt, options.settings_from(arguments), arguments.threads)
+    found.sort(key=lambda finding: _LEVELS.index(finding.level))
+    counts = {level: sum(finding.level == level for finding in found) for level in _LEVELS}
     if arguments.json:
-        print_json({"findings": [asdict(finding) for finding in findings], "counts": counts})
+        rows = [{"level": one.level, "kind": one.kind, "message": one.message} for one in found]
+        print_json({"findings": rows, "counts": counts})
     else:
-        for finding in findings:
-            print(f"{finding.level}: {with_flags(finding.message)}")
+        for finding in found:
+            print(f"{finding.level}: {with_flag(finding.message, finding.advice)}")
         print(", ".join(counted(count, level) for level, count in counts.items()))
     return BAD_INPUT if counts["error"] else 0
+
+
+def check(gt: Any, dt: Any, settings: Settings, threads: int | None) -> list[Finding]:
+    """Errors stop an evaluation, warnings come with its result, and notes are only listed here."""
+    findings, threads = Findings(keep_going=True), thread_count(threads)
+    request = Request(None, threads, findings)
+
+    def attempt(step: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return step(*arguments)
+        except InputError as error:
+            findings.refuse("unusable", str(error), error.advice)
+
+    objects = attempt(read_ground_truth, gt, request)
+    detections = None if dt is None else attempt(read_detections, dt, request)
+    if objects is None and detections is not None:
+        defuse(detections, "bbox", findings).require(["bbox"], findings)
+    elif objects is not None:
+        arguments = settings, threads, findings
+        scored = detections is not None and attempt(read_and_score, objects, detections, *arguments)
+        # Alone, the ground truth may lack what the detections supplied, such as image sizes.
+        alone = Findings(keep_going=True) if scored else findings
+        dataset = join(objects, read_detections([], request), settings, threads, alone)
+        if not scored:
+            check_ground_truth(objects, dataset, settings, findings)
+            attempt(narrow, settings.protocol.select(dataset, objects, *arguments), settings)
+        note_health(objects, dataset, settings.geometry, findings)
+    reported = {finding.message for finding in findings.found}
+    for fault in (*getattr(objects, "faults", ()), *getattr(detections, "faults", ())):
+        if fault.message not in reported:
+            findings.note(fault.field, f"{fault.message}; this evaluation does not use it")
+    return list({finding.message: finding for finding in findings.found}.values())

@@ -1,62 +1,52 @@
 """What every command prints and returns."""
 
-import ast
 import json
-import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from detval.errors import printable
+from detval.errors import Advice, Finding
 from detval.utils.table import Table, plain
+from detval.utils.text import printable
 
 GATE_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-# The library's advice, such as "pass box_format='xyxy'", comes in a message's last clause.
-_ADVICE = re.compile(
-    r"""\b(?:pass|raise|needs) ([a-z]+(?:_[a-z]+)+|protocol|sigmas)(?:=['"]?([-\w]+))?"""
-)
-_MAPPING = re.compile(r"; pass label_map=(\{.*\})$")
 
-
-def with_flags(message: str) -> str:
-    """Adds how the option that a message advises is spelled on the command line."""
-    advice = _ADVICE.search(message.rpartition("; ")[2])
-    if mapping := _MAPPING.search(message):
-        option, value = "label_map", _as_pairs(mapping[1])
-    elif advice:
-        option, value = advice[1], "" if advice[2] in (None, "True") else advice[2]
-    else:
+def with_flag(message: str, advice: Advice | None) -> str:
+    """Adds how the advice is spelled on the command line."""
+    if advice is None:
         return message
-    return f"{message} (--{option.replace('_', '-')}{value and '=' + shlex.quote(value)})"
+    option, value = advice
+    if isinstance(value, Mapping):
+        value = printable(",".join(f"{key}={target}" for key, target in value.items()))
+    spelled = "" if value is None or value is True else f"={shlex.quote(str(value))}"
+    return f"{message} (--{option.replace('_', '-')}{spelled})"
 
 
-def _as_pairs(mapping: str) -> str:
-    try:
-        return printable(",".join(f"{k}={v}" for k, v in ast.literal_eval(mapping).items()))
-    except (SyntaxError, ValueError):  # a long mapping is shown in part
-        return ""
-
-
-def complain(level: str, message: str) -> None:
+def complain(level: str, message: str, advice: Advice | None = None) -> None:
     """The exit status tells of the evaluation, whether or not this can be written."""
     if sys.stderr is not None:
         with suppress(OSError):
-            print(f"detval: {level}: {with_flags(message)}", file=sys.stderr)
+            print(f"detval: {level}: {with_flag(message, advice)}", file=sys.stderr)
 
 
-def print_warnings(messages: Iterable[str]) -> None:
-    for message in messages:
-        complain("warning", message)
-
-
-def print_text(answer: Any) -> None:
-    for piece in answer.text_pieces():
-        print(piece)
+def print_answer(
+    as_json: bool, document: dict[str, Any], texts: list[Any], warnings: Iterable[Finding]
+) -> None:
+    """The `document`, or else the `texts` with a blank line between them."""
+    if as_json:
+        print_json(document | {"warnings": [warning.message for warning in warnings]})
+        return
+    for index, text in enumerate(texts):
+        print(end="\n" * (index > 0))
+        for piece in text.text_pieces() if hasattr(text, "text_pieces") else [text]:
+            print(piece)
+    for warning in warnings:
+        complain("warning", warning.message, warning.advice)
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -68,6 +58,5 @@ def print_json(document: dict[str, Any]) -> None:
                 print("," if number else "[", piece, sep="\n", end="")
             print("\n  ]", end="")
         else:
-            text = json.dumps(plain(value), indent=2, allow_nan=False)
-            print(text.replace("\n", "\n  "), end="")
+            print(json.dumps(plain(value), indent=2, allow_nan=False).replace("\n", "\n  "), end="")
     print("\n}")

@@ -2,35 +2,26 @@
 
 import argparse
 import sys
-from typing import Any
 
-from detval.cli import analyses, options
-from detval.cli.output import BAD_INPUT, complain, print_warnings
+from detval.cli import options
+from detval.cli.output import print_answer
 from detval.comparison import compare
-from detval.errors import printable
+from detval.errors import InputError
 from detval.plot.extra import MissingExtraError, require
 from detval.report import render
 from detval.report.output import check_output, write_whole
+from detval.utils.text import printable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_files(parser)
-    add = parser.add_argument
-    add(
-        "-o",
-        "--output",
-        default="report.html",
-        metavar="FILE",
-        help="default: report.html; - for a pipe",
-    )
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    add, output = parser.add_argument, "default: report.html; - for a pipe"
+    add("-o", "--output", default="report.html", metavar="FILE", help=output)
     add("--iou", type=float, default=0.5, help="to match at, below the summary (default: 0.5)")
-    add("--score", type=float, help="the cut for the matrix and the images (default: best F1)")
+    add("--score", type=float, help="for the matrix and the images (default: the best F1's)")
     add("--images", metavar="DIR", help="the folder that file names are relative to")
     add("--worst", type=int, default=12, metavar="N", help="images to show (default: 12)")
     add("--baseline", type=options.input_file, metavar="OLD", help="detections to compare with")
-    add("--resamples", type=int, default=1000, metavar="N", help="for --baseline (default: 1000)")
-    add("--seed", type=int, default=0, help="for --baseline (default: 0)")
-    options.add_evaluation_options(parser)
+    options.add_arguments(parser, "gt", "dt", "--resamples", "--seed")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -38,39 +29,32 @@ def run(arguments: argparse.Namespace) -> int:
         require("jinja2")
         _write_report(arguments)
     except MissingExtraError as error:
-        complain("error", str(error))
-        return BAD_INPUT
+        raise InputError(str(error)) from None
     return 0
 
 
 def _write_report(arguments: argparse.Namespace) -> None:
-    inputs = {"Ground truth": arguments.gt, "Detections": arguments.dt}
-    if arguments.baseline is not None:
-        inputs["Baseline"] = arguments.baseline
-    target = None
+    inputs = {
+        "Ground truth": arguments.gt,
+        "Detections": arguments.dt,
+        "Baseline": arguments.baseline,
+    }
+    inputs, target = {role: given for role, given in inputs.items() if given is not None}, None
     if arguments.output != "-":
         target = check_output(arguments.output, inputs.values(), arguments.images)
-    result, baseline, warnings = analyses.evaluate_with_baseline(arguments)
-    comparison = None
-    if baseline is not None:
-        comparison = compare(baseline, result, arguments.resamples, arguments.seed)
+    result, old, warnings = options.evaluate_with_baseline(
+        arguments, options.settings_from(arguments)
+    )
     page = render(
         result,
-        iou=arguments.iou,
-        score=arguments.score,
-        images=arguments.images,
-        worst=arguments.worst,
-        comparison=comparison,
-        sources={role: _name(given) for role, given in inputs.items()},
-        warnings=warnings,
+        **{name: vars(arguments)[name] for name in ("iou", "score", "images", "worst")},
+        comparison=compare(old, result, arguments.resamples, arguments.seed) if old else None,
+        sources={k: v if isinstance(v, str) else "standard input" for k, v in inputs.items()},
+        warnings=[warning.message for warning in warnings],
     )
-    print_warnings(warnings)
+    print_answer(False, {}, [], warnings)
     if target is None:
         sys.stdout.buffer.write(page.encode())
     else:
         write_whole(target, page)
         print(f"wrote {printable(arguments.output)}")
-
-
-def _name(given: Any) -> str:
-    return given if isinstance(given, str) else "standard input"

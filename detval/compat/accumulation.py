@@ -18,8 +18,7 @@ from detval.core.ids import Ids
 from detval.core.matching import Lanes, Matches, lane_layout
 from detval.core.ranking import find_cells, rank
 from detval.errors import Findings, InputError
-from detval.protocols import NO_LIMIT
-from detval.settings import Settings
+from detval.settings import NO_LIMIT, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ def accumulate_entries(
 
     # Each group is accumulated as a class with one area range.
     max_dets = tuple(int(min(limit, NO_LIMIT)) for limit in wanted.max_dets)
-    settings = replace(settings, max_dets=max_dets, area_ranges=settings.area_ranges[:1])
+    settings = settings.changed(max_dets=max_dets, area_ranges=settings.area_ranges[:1])
     groups = groups or [_gather([], len(wanted.thresholds), findings)]
     arrays = full_arrays(_to_matches(groups, settings, threads), threads, undefined=-1)
     for name, array in arrays.items():
@@ -181,5 +180,5 @@ def _bare_scene(objects: list[int], scores: np.ndarray) -> Dataset:
         images=np.zeros(len(scores), np.int32), scores=scores,
         classes=unused, areas=unused, boxes=unused,
     )  # fmt: skip
-    categories = Categories.of(Ids(np.arange(len(objects), dtype=np.int64)))
+    categories = Categories(Ids(np.arange(len(objects), dtype=np.int64)))
     return Dataset(Images.of(Ids.of([0])), categories, gt_instances, detections)

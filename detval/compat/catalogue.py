@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from detval.compat.hooks import is_replaced
-from detval.core.annotations import GroundTruth
 from detval.core.ids import Ids
 from detval.errors import Findings
-from detval.io.loading import read_ground_truth
+from detval.geometry import GEOMETRIES
+from detval.io import read_ground_truth
+from detval.io.columns import GroundTruth, Request
 from detval.utils.caching import cached_property
+from detval.utils.parallel import thread_count
 
 DICTS = ("dataset", "anns", "imgs", "cats", "imgToAnns", "catToImgs")
 
@@ -41,6 +43,10 @@ class Catalogue:
         return read_lists(map(entry_for, self.image_ids), map(entry_for, self.category_ids))
 
 
+def request_for(iou_type: str, findings: Findings | None = None) -> Request:
+    return Request(GEOMETRIES[iou_type].field, thread_count(), findings or Findings())
+
+
 def entry_for(id_: Any) -> dict[str, Any]:
     return {"id": id_}
 
@@ -48,7 +54,7 @@ def entry_for(id_: Any) -> dict[str, Any]:
 def read_lists(images: Iterable[Any], categories: Iterable[Any]) -> GroundTruth:
     """Ground truth without annotations."""
     lists = {"images": list(images), "categories": list(categories), "annotations": []}
-    return read_ground_truth(lists, "bbox", 1, Findings())
+    return read_ground_truth(lists, request_for("bbox"))
 
 
 def stray_image_keys(coco: Any, listed: Ids) -> list[Any]:

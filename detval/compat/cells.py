@@ -18,8 +18,9 @@ from detval.core import mask_columns
 from detval.core.annotations import Poses
 from detval.core.dataset import Instances
 from detval.core.matching import lane_layout
-from detval.errors import Findings, InputError, show
+from detval.errors import Findings, InputError
 from detval.utils import parallel
+from detval.utils.text import show
 
 Cells = defaultdict[tuple[Any, Any], list[Any]]
 

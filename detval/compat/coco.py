@@ -9,7 +9,7 @@ import numpy as np
 from detval._kernels.copying import deep_copy
 from detval.compat import collector
 from detval.compat import mask as maskUtils
-from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, stored_in
+from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, request_for, stored_in
 from detval.compat.edits import Originals
 from detval.compat.hooks import hook, is_replaced
 from detval.compat.params import as_list
@@ -21,11 +21,12 @@ from detval.compat.stored import (
     likely_iou_type,
     parse_dataset,
 )
-from detval.core.annotations import GroundTruth
-from detval.errors import Findings, InputError, emit_warnings, show
-from detval.io.arrays import read_array
+from detval.errors import Findings, InputError, emit_warnings
+from detval.io.arrays import read_detections
+from detval.io.columns import GroundTruth
 from detval.io.sources import is_source, opened
 from detval.utils.caching import cached_property
+from detval.utils.text import show
 
 
 def _built_on_first_use(name: str) -> Any:
@@ -207,7 +208,7 @@ class COCO:
 
     def loadNumpyAnnotations(self, data: np.ndarray) -> list[dict[str, Any]]:
         """Rows of image_id, x, y, width, height, score, category_id as dicts."""
-        read_array(data, "data")
+        read_detections(data, request_for("bbox"))
         with collector.paused():
             return array_to_dicts(data)
 

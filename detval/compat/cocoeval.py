@@ -23,13 +23,13 @@ from detval.compat.run_warnings import RunWarnings
 from detval.compat.selection import Selection
 from detval.core.accumulate import full_arrays
 from detval.core.matching import Matches
-from detval.errors import InputError, emit_warnings, show
-from detval.evaluation import resolve_threads
-from detval.settings import IOU_TYPES
+from detval.errors import InputError, emit_warnings
+from detval.geometry import GEOMETRIES
 from detval.utils.caching import cached_property
+from detval.utils.parallel import thread_count
+from detval.utils.text import show
 
 _STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
-_GEOMETRY_FIELDS = {"bbox": "bbox", "segm": "segmentation"}
 
 
 class COCOeval:
@@ -54,7 +54,7 @@ class COCOeval:
             vars(self).pop(name, None)
 
     @cached_property
-    def _run_warnings(self) -> RunWarnings:
+    def _findings(self) -> RunWarnings:
         return RunWarnings()
 
     @cached_property
@@ -78,7 +78,7 @@ class COCOeval:
         if self._accumulated is None:
             return {}
         matches, heading = self._accumulated
-        return heading | full_arrays(matches, resolve_threads(None), undefined=-1)
+        return heading | full_arrays(matches, thread_count(), undefined=-1)
 
     def evaluate(self) -> None:
         params = self.params
@@ -87,10 +87,10 @@ class COCOeval:
             self._evaluate_step_by_step()
         else:
             settings = to_settings(params, params.iouType)
-            selection = Selection(self.cocoGt, self.cocoDt, params, settings, self._run_warnings)
+            selection = Selection(self.cocoGt, self.cocoDt, params, settings, self._findings)
             self._start_over(Run(self.cocoGt, self.cocoDt, selection))
         self._paramsEval = copy_params(self.params)
-        emit_warnings(self._run_warnings.take())
+        emit_warnings(self._findings.take())
 
     def _evaluate_step_by_step(self) -> None:
         self._run = self._accumulated = None
@@ -113,18 +113,18 @@ class COCOeval:
     def _prepare(self) -> None:
         params = self.params
         step = {"bbox": "computeIoU", "keypoints": "computeOks"}.get(params.iouType)
-        is_foreign = is_replaced(self, step) if step else params.iouType not in IOU_TYPES
+        is_foreign = is_replaced(self, step) if step else params.iouType not in GEOMETRIES
         settings = to_settings(params, "bbox" if is_foreign else params.iouType)
         with collector.paused():
             selection = Selection(
-                self.cocoGt, self.cocoDt, params, settings, self._run_warnings,
+                self.cocoGt, self.cocoDt, params, settings, self._findings,
                 from_dicts=True, foreign_geometry=is_foreign,
             )  # fmt: skip
             self._gts, self._dts = cells.fill_cells(selection)
         if not (is_foreign or is_replaced(self, "_prepare", "computeIoU")):
             match_and_diagnose(selection)
         self.evalImgs, self.eval, self._accumulated = defaultdict(list), {}, None
-        emit_warnings(self._run_warnings.take())
+        emit_warnings(self._findings.take())
 
     def _members(self, imgId: Any, catId: Any) -> tuple[Any, Any]:
         if self.params.useCats:
@@ -138,8 +138,9 @@ class COCOeval:
         objects, detections = self._members(imgId, catId)
         if not (objects and detections):
             return []
-        if (field := _GEOMETRY_FIELDS.get(self.params.iouType)) is None:
+        if self.params.iouType not in ("bbox", "segm"):
             raise InputError(f"computeIoU is for bbox and segm, not {show(self.params.iouType)}")
+        field = GEOMETRIES[self.params.iouType].field
         return maskUtils.iou(
             [record[field] for record in cells.best_first(detections, self.params.maxDets[-1])],
             [record[field] for record in objects],
@@ -164,12 +165,12 @@ class COCOeval:
         if not (objects or detections):
             return None
         overlaps = self.ious[key] if objects and detections else ()
-        run_warnings, thresholds = self._run_warnings, self.params.iouThrs
+        findings, thresholds = self._findings, self.params.iouThrs
         entry = cells.evaluate_cell(
-            key, objects, detections, overlaps, aRng, maxDet, thresholds, run_warnings
+            key, objects, detections, overlaps, aRng, maxDet, thresholds, findings
         )
-        if run_warnings.found:
-            emit_warnings(run_warnings.take())
+        if findings.found:
+            emit_warnings(findings.take())
         return entry
 
     def accumulate(self, p: Any = None) -> None:
@@ -180,7 +181,7 @@ class COCOeval:
         made = Layout.of(self._paramsEval) if self._paramsEval else wanted
         grid = recall_grid(params)
         if list(grid) != sorted(grid):
-            self._run_warnings.warn(
+            self._findings.warn(
                 "recall order",
                 "recThrs do not ascend; pycocotools gives 0 for all that follow a recall which is "
                 "not reached, so its numbers differ from these, which take each on its own",
@@ -198,7 +199,7 @@ class COCOeval:
         else:
             self.eval = heading | self._accumulate_entries(params, made, wanted)
             self._accumulated = None
-        emit_warnings(self._run_warnings.take())
+        emit_warnings(self._findings.take())
 
     def _accumulate_entries(self, params: Any, made: Layout, wanted: Layout) -> dict[str, Any]:
         entries = self.evalImgs
@@ -212,26 +213,26 @@ class COCOeval:
                     f"images of _paramsEval make {made.size:,}; assign the two together"
                 )
             made = wanted  # the client assigned evalImgs and params, but not _paramsEval
-        settings, threads = to_settings(params, "bbox"), resolve_threads(None)
+        settings, threads = to_settings(params, "bbox"), thread_count()
         with collector.paused():
-            return accumulate_entries(entries, made, wanted, settings, threads, self._run_warnings)
+            return accumulate_entries(entries, made, wanted, settings, threads, self._findings)
 
-    def _summary(self, run_warnings: RunWarnings) -> tuple[Any, str] | None:
+    def _summary(self, findings: RunWarnings) -> tuple[Any, str] | None:
         if self._accumulated and "eval" not in vars(self):
-            values = summary.values_from(self._accumulated[0], resolve_threads(None))
+            values = summary.values_from(self._accumulated[0], thread_count())
         elif self.eval:
             values = summary.values_in(self.eval)
         else:
             return None
-        return summary.summarize(self.params, values, run_warnings)
+        return summary.summarize(self.params, values, findings)
 
     def summarize(self) -> None:
         """Prints the summary and keeps its numbers in `stats`."""
-        if (outcome := self._summary(self._run_warnings)) is None:
+        if (outcome := self._summary(self._findings)) is None:
             raise InputError("Please run accumulate() first")
         self.stats, text = outcome
         print(text)
-        emit_warnings(self._run_warnings.take())
+        emit_warnings(self._findings.take())
 
     def __str__(self) -> str:
         outcome = self._summary(RunWarnings())

@@ -12,8 +12,8 @@ import numpy as np
 from detval._kernels.copying import edited_rows
 from detval._kernels.rle_columns import POLYGONS
 from detval.core import mask_columns
-from detval.core.annotations import Detections
 from detval.core.ids import Ids
+from detval.io.columns import Detections
 
 
 def areas_in(records: list[Any]) -> list[Any]:

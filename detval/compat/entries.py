@@ -1,15 +1,13 @@
 """Matches -> the whole of `evalImgs` and `ious`."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from detval._kernels.cell_tables import overlap_tables, spread_claims
+from detval._kernels.cell_tables import spread_claims
 from detval._kernels.entry_dicts import fill_entries
 from detval.compat.identifiers import marks_of
 from detval.compat.params import Layout
-from detval.core.dataset import spans
 from detval.core.matching import Matches
 
 
@@ -42,21 +40,6 @@ def _columns_of(rows: np.ndarray, count: int) -> np.ndarray:
     columns = np.empty(count, np.int32)
     columns[rows] = np.arange(len(rows))
     return columns
-
-
-def list_overlaps(matches: Matches, layout: Layout) -> dict[tuple[Any, Any], Any]:
-    cells = OccupiedCells(matches)
-    objects, detections = spans(cells.gt_starts), spans(cells.detection_starts)
-    both = (objects[:, 1] > objects[:, 0]) & (detections[:, 1] > detections[:, 0])
-    geometry = matches.dataset.geometry(matches.settings)
-    tables = overlap_tables(
-        geometry, cells.objects, objects[both], cells.detections, detections[both]
-    )
-    overlaps: dict[Any, Any] = {key: [] for key in product(layout.images, layout.classes)}
-    images, classes = cells.images[both].tolist(), cells.classes[both].tolist()
-    for image, class_, table in zip(images, classes, tables, strict=True):
-        overlaps[layout.images[image], layout.classes[class_]] = table
-    return overlaps
 
 
 def list_entries(

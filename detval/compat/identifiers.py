@@ -6,32 +6,25 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_objects import BadValue
-from detval._kernels.table import PLAIN_LIMIT
 from detval.core.ids import Ids
-from detval.errors import InputError, show
+from detval.errors import InputError
+from detval.utils.text import show
 
 # In dtMatches and gtMatches 0 means no match, so this stands for the id 0. int() of it is 0.
 ZERO_MARK = np.finfo(np.float64).tiny
 
-_INTEGERS = {int, np.int64, np.int32}
-
 
 def id_column(ids: Sequence[Any]) -> np.ndarray:
     """int64 if the ids are ordinary integers, or else the objects themselves."""
-    if set(map(type, ids)) <= _INTEGERS:
-        try:
-            column = np.array(ids, np.int64)
-            if column.min(initial=0) > -PLAIN_LIMIT and column.max(initial=0) < PLAIN_LIMIT:
-                return column
-        except OverflowError:
-            pass
-    return np.fromiter(ids, object, len(ids))
+    is_plain = (
+        set(map(type, ids)) <= {int, np.int64, np.int32} and not (column := Ids.of(ids)).names
+    )
+    return column.keys if is_plain else np.fromiter(ids, object, len(ids))
 
 
 def to_ids(ids: Sequence[Any], name: str) -> Ids:
-    column = id_column(ids)
     try:
-        return Ids.of(ids) if column.dtype == object else Ids(column)
+        return Ids.of(ids)
     except BadValue as problem:
         raise InputError(f"each of {name} {problem}, but they are {show(ids)}") from None
 

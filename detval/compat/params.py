@@ -7,16 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval.compat.identifiers import to_ids
-from detval.errors import InputError, show
-from detval.protocols import COCO, COCO_KEYPOINTS, COCO_SIGMAS, Protocol
-from detval.settings import IOU_TYPES, Settings, check_choice, make_settings
+from detval.errors import InputError
+from detval.geometry import GEOMETRIES
+from detval.geometry.keypoints import COCO_SIGMAS
+from detval.options import make_settings
+from detval.protocols import Protocol
+from detval.protocols.coco import COCO, COCO_POSES
+from detval.settings import Settings
+from detval.utils import validation
+from detval.utils.validation import choice
 
 
 class Params:
     """The options of a `COCOeval`."""
 
     def __init__(self, iouType: str = "segm") -> None:
-        check_choice("iouType", iouType, IOU_TYPES)
+        choice("iouType", iouType, GEOMETRIES)
         if iouType == "keypoints":
             self.setKpParams()
         else:
@@ -28,14 +34,14 @@ class Params:
         self._follow(COCO)
 
     def setKpParams(self) -> None:
-        self._follow(COCO_KEYPOINTS)
+        self._follow(COCO_POSES)
         self.kpt_oks_sigmas = np.array(COCO_SIGMAS)
 
     def _follow(self, protocol: Protocol) -> None:
         self.imgIds: list[Any] = []
         self.catIds: list[Any] = []
-        self.iouThrs = np.linspace(*protocol.thresholds)
-        self.recThrs = np.linspace(0, 1, protocol.recall_points)
+        self.iouThrs = np.array(protocol.iou_thresholds)
+        self.recThrs = protocol.ap.grid()
         self.maxDets = list(protocol.max_dets)
         self.areaRng = [
             [int(low), high if high == 1e10 else int(high)] for _, low, high in protocol.area_ranges
@@ -74,8 +80,7 @@ def as_list(given: Any) -> list[Any]:
         return given
     if isinstance(given, int | str):
         return [] if given == "" else [given]
-    given = given.tolist() if hasattr(given, "tolist") else given
-    return list(given) if hasattr(given, "__iter__") else [given]
+    return validation.as_list(given)
 
 
 def put_in_order(params: Any) -> None:
@@ -125,10 +130,4 @@ def to_settings(params: Any, iou_type: str) -> Settings:
 
 
 def recall_grid(params: Any) -> tuple[float, ...]:
-    try:
-        grid = np.array(params.recThrs, np.float64, ndmin=1)
-        if grid.ndim == 1 and np.isfinite(grid).all():
-            return tuple(grid.tolist())
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"params.recThrs must be a list of numbers, not {show(params.recThrs)}")
+    return validation.numbers("params.recThrs", params.recThrs, 1_000_000)

@@ -8,7 +8,8 @@ import numpy as np
 
 from detval.compat.hooks import is_replaced
 from detval.compat.run_warnings import warn_of_repeated_ids
-from detval.errors import Findings, InputError, counted, show
+from detval.errors import Findings, InputError
+from detval.utils.text import counted, show
 
 
 def indexed_records(

@@ -6,14 +6,13 @@ import numpy as np
 
 from detval.compat import collector
 from detval.compat.cells import Cells, fill_cells
-from detval.compat.entries import list_entries, list_overlaps
+from detval.compat.entries import list_entries
 from detval.compat.params import Layout, copy_params
 from detval.compat.run_warnings import RunWarnings, warn_of_zero_ids
 from detval.compat.selection import Selection
 from detval.core.accumulate import Request, accumulate
 from detval.core.matching import Matches, match
-from detval.diagnostics.coordinates import looks_healthy
-from detval.diagnostics.diagnose import diagnose
+from detval.diagnostics import diagnose, looks_healthy
 from detval.utils.caching import cached_property
 
 # Diagnoses take longer than scoring a batch, and a mistake shows in the first few.
@@ -21,22 +20,20 @@ _DIAGNOSED_PARTS = 4
 
 
 def match_and_diagnose(selection: Selection) -> Matches:
-    settings, run_warnings, threads = selection.settings, selection.run_warnings, selection.threads
+    settings, findings, threads = selection.settings, selection.findings, selection.threads
     matches = match(selection.dataset, settings, threads)
     objects, detections = selection.objects, selection.detections
-    warn_of_zero_ids(matches, objects.id_column(), detections.ids, run_warnings)
+    warn_of_zero_ids(matches, objects.id_column(), detections.ids, findings)
     if settings.iou_type == "keypoints" and settings.class_agnostic:
-        run_warnings.warn(
+        findings.warn(
             "poses across classes",
             "with useCats=0 pycocotools matches no keypoints at all, so its numbers differ",
         )
-    if run_warnings.parts <= _DIAGNOSED_PARTS:
+    if findings.parts <= _DIAGNOSED_PARTS:
         request = Request(0, len(settings.max_dets) - 1, precision=False)
         [curves] = accumulate(matches, [request], threads)
         healthy = looks_healthy(settings, curves.recall, curves.objects)
-        diagnose(
-            selection.unfiltered, matches, objects.rows, detections.rows, healthy, run_warnings
-        )
+        diagnose(selection.unfiltered, matches, objects.rows, detections.rows, healthy, findings)
     return matches
 
 
@@ -59,7 +56,7 @@ class Run:
 
     def overlaps(self) -> dict[tuple[Any, Any], Any]:
         with collector.paused():
-            return list_overlaps(self.matches, self.layout)
+            return self.matches.overlap_tables(self.layout.images, self.layout.classes)
 
     @cached_property
     def cells(self) -> tuple[Cells, Cells]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from detval.core.matching import Matches
-from detval.errors import Findings, counted, show
+from detval.errors import Advice, Findings
+from detval.utils.text import counted, show
 
 ZERO_ID = (
     "an annotation with id 0 is matched; pycocotools takes such a match for none, so its numbers "
@@ -42,14 +43,9 @@ class RunWarnings(Findings):
         if not is_part:
             self.given.clear()
 
-    def refuse(self, kind: str, message: str) -> None:
-        if self.is_part and kind.startswith("unlisted"):
-            self.warn(kind, message)
-        else:
-            super().refuse(kind, message)
-
-    def forget(self, *kinds: str) -> None:
-        self.found[:] = [finding for finding in self.found if finding.kind not in kinds]
+    def refuse(self, kind: str, message: str, advice: Advice | None = None) -> None:
+        is_excused = self.is_part and kind.startswith("unlisted")
+        (self.warn if is_excused else super().refuse)(kind, message, advice)
 
     def take(self) -> list[str]:
         """The warnings that are due."""

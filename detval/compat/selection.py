@@ -1,15 +1,15 @@
 """Two `COCO`s and the params -> a scene, in time that goes with the images being scored."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from detval._kernels.table import HAS_BOX, HAS_MASK
 from detval.compat.catalogue import (
     Catalogue,
     catalogue_of_dicts,
     entry_for,
+    request_for,
     scorable_columns,
     stray_image_keys,
 )
@@ -19,17 +19,15 @@ from detval.compat.records import given_areas, indexed_records, with_plain_boxes
 from detval.compat.run_warnings import RunWarnings, warn_of_repeated_ids
 from detval.compat.stored import StoredGroundTruth, StoredResults
 from detval.core import mask_columns
-from detval.core.annotations import Annotations, Detections, GroundTruth, Masks, Poses
 from detval.core.dataset import Dataset
 from detval.core.ids import Ids
 from detval.core.selection import keep_classes, keep_images, merge_classes
 from detval.errors import InputError
-from detval.evaluation import resolve_threads
-from detval.io.loading import read_detections, read_ground_truth
-from detval.join.joining import join
+from detval.io import read_detections, read_ground_truth
+from detval.io.columns import Detections, GroundTruth
+from detval.join import join
 from detval.settings import Settings
-
-Rows = TypeVar("Rows", bound=Annotations)
+from detval.utils.parallel import thread_count
 
 _RENUMBERED = "the rows are counted over the images being scored"
 
@@ -55,15 +53,15 @@ class Selection:
         coco_dt: Any,
         params: Any,
         settings: Settings,
-        run_warnings: RunWarnings,
+        findings: RunWarnings,
         *,
         from_dicts: bool = False,
         foreign_geometry: bool = False,
     ) -> None:
         if coco_gt is None or coco_dt is None:
             raise InputError("set cocoGt and cocoDt before evaluating; COCO() stands for nothing")
-        self.params, self.settings, self.run_warnings = params, settings, run_warnings
-        self.threads, self.foreign_geometry = resolve_threads(None), foreign_geometry
+        self.params, self.settings, self.findings = params, settings, findings
+        self.threads, self.foreign_geometry = thread_count(), foreign_geometry
         self.image_keys = list(dict.fromkeys(as_list(params.imgIds)))
         self.class_keys = list(dict.fromkeys(as_list(params.catIds)))
         ground_truth, detections = (
@@ -72,11 +70,9 @@ class Selection:
         )
         detections = detections and detections.columns(settings.iou_type)
         catalogue = self._find_scope(coco_gt, ground_truth)
-        run_warnings.start(
-            not self.has_all_images or len(self.class_ids) < len(self.listed_classes)
-        )
+        findings.start(not self.has_all_images or len(self.class_ids) < len(self.listed_classes))
         if not params.useCats and len(self.class_keys) < len(as_list(params.catIds)):
-            run_warnings.warn(
+            findings.warn(
                 "repeated categories",
                 "params.catIds repeats an id; with useCats=0 pycocotools then scores that "
                 "category's annotations twice, so its numbers differ from these",
@@ -119,10 +115,8 @@ class Selection:
 
     def _link(self, listed: GroundTruth, images: Ids, classes: Ids) -> bool:
         self.listed_images, self.listed_classes = listed.images.ids, listed.categories.ids
-        image_indices, class_indices = (
-            self.listed_images.find(images),
-            self.listed_classes.find(classes),
-        )
+        image_indices = self.listed_images.find(images)
+        class_indices = self.listed_classes.find(classes)
         if min(image_indices.min(initial=0), class_indices.min(initial=0)) < 0:
             return False
         self.image_ids = self.listed_images.take(image_indices)
@@ -137,16 +131,11 @@ class Selection:
         ground_truth, ids = stored.columns(self.settings.iou_type), stored.annotation_ids
         shadowed = stored.shadowed_rows
         if self.has_all_images:
-            warn_of_repeated_ids(ids[shadowed].tolist(), "cocoGt", self.run_warnings)
+            warn_of_repeated_ids(ids[shadowed].tolist(), "cocoGt", self.findings)
             return Input(ground_truth, ids)
         rows = stored.rows_on(self.chosen)
-        warn_of_repeated_ids(
-            ids[rows[np.isin(rows, shadowed)]].tolist(), "cocoGt", self.run_warnings
-        )
-        images = ground_truth.images.take(self.chosen)
-        part = _take(
-            ground_truth, rows, areas=ground_truth.areas[rows], images=images, listings=None
-        )
+        warn_of_repeated_ids(ids[rows[np.isin(rows, shadowed)]].tolist(), "cocoGt", self.findings)
+        part = replace(_take(ground_truth, rows), images=ground_truth.images.take(self.chosen))
         return Input(part, ids[rows])
 
     def _stored_detections(self, detections: Detections) -> Input:
@@ -163,7 +152,7 @@ class Selection:
         if len(rows) == len(detections):
             return side
         return Input(
-            _take(detections, rows, scores=detections.scores[rows]),
+            _take(detections, rows),
             side.id_column()[rows],
             [side.records[row] for row in rows.tolist()] if side.records else [],
         )
@@ -174,7 +163,7 @@ class Selection:
             indices = self.listed_images.find(to_ids(others, f"{owner}'s image ids"))
             wanted = self.is_chosen[indices] | (with_unlisted & (indices < 0))
             keys += [others[index] for index in np.flatnonzero(wanted)]
-        records, ids = indexed_records(coco, owner, keys, self.params, self.run_warnings)
+        records, ids = indexed_records(coco, owner, keys, self.params, self.findings)
         return records, id_column(ids)
 
     def _readable(self, records: list[Any]) -> list[Any]:
@@ -193,30 +182,24 @@ class Selection:
         categories = list(dataset.get("categories", ()))
         categories += map(entry_for, catalogue.category_ids[len(categories) :])
         lists = {"images": images, "categories": categories, "annotations": self._readable(records)}
-        ground_truth = read_ground_truth(
-            lists, self.settings.iou_type, self.threads, self.run_warnings
-        )
+        objects = read_ground_truth(lists, request_for(self.settings.iou_type, self.findings))
         return Input(
-            replace(ground_truth, source="cocoGt", list_name="scored annotations"), ids, records
+            replace(objects, source="cocoGt", list_name="scored annotations"), ids, records
         )
 
     def _detections_from_dicts(self, coco: Any) -> Input:
         records, ids = self._records(coco, "cocoDt", False)
-        detections = read_detections(
-            self._readable(records), self.settings.iou_type, self.threads, self.run_warnings
+        rows = read_detections(
+            self._readable(records), request_for(self.settings.iou_type, self.findings)
         )
-        detections = replace(
-            detections, source="cocoDt", list_name="scored annotations", file_names=None
-        )
+        detections = replace(rows, source="cocoDt", list_name="scored annotations", file_names=None)
         return self._on_chosen_images(Input(detections, ids, records))
 
     def _join(self) -> Dataset:
         detections = self.detections
         dataset = join(
-            self.objects.rows, detections.rows, self.settings, self.threads, self.run_warnings
+            self.objects.rows, detections.rows, self.settings, self.threads, self.findings
         )
-        if self.foreign_geometry:
-            self.run_warnings.forget("box format", "implausible area")
         if not detections.records:
             return dataset
         areas, side = given_areas(detections.records), dataset.detections
@@ -234,35 +217,16 @@ class Selection:
         return dataset
 
 
-def _take(unfiltered: Rows, rows: np.ndarray, **others: Any) -> Rows:
-    masks, poses = unfiltered.masks, unfiltered.poses
-    return replace(
-        unfiltered,
-        list_name="scored annotations",
-        image_ids=unfiltered.image_ids.take(rows),
-        category_ids=unfiltered.category_ids.take(rows),
-        boxes=unfiltered.boxes[rows],
-        flags=unfiltered.flags[rows],
-        masks=masks and _pick(masks, rows),
-        poses=poses and Poses(poses.points, poses.spans[rows]),
-        ids=None if unfiltered.ids is None else unfiltered.ids.take(rows),
-        **others,
-    )
-
-
-def _pick(masks: Masks, rows: np.ndarray) -> Masks:
-    return Masks(masks.kinds[rows], masks.sizes[rows], masks.spans[rows], masks.payload)
+def _take(side: Any, rows: np.ndarray) -> Any:
+    return replace(side.take(rows), list_name="scored annotations")
 
 
 def _with_rectangles(detections: Detections) -> Detections:
     """A result that has only a box is scored as the mask of that box."""
-    bare = np.flatnonzero(detections.flags & (HAS_BOX | HAS_MASK) == HAS_BOX)
+    bare = np.flatnonzero(detections.has("bbox") & ~detections.has("segmentation"))
     if not len(bare):
         return detections
-    rectangles = mask_columns.from_boxes(detections.boxes[bare], np.zeros((len(bare), 2)))
-    rows = np.arange(len(detections))
+    rows, own = np.arange(len(detections)), detections.masks or mask_columns.absent(len(detections))
     rows[bare] = len(detections) + np.arange(len(bare))
-    both = mask_columns.concatenate(
-        [detections.masks or mask_columns.absent(len(detections)), rectangles]
-    )
-    return replace(detections, masks=_pick(both, rows))
+    rectangles = mask_columns.from_boxes(detections.boxes[bare], np.zeros((len(bare), 2)))
+    return replace(detections, masks=mask_columns.concatenate([own, rectangles]).take(rows))

@@ -12,24 +12,23 @@ from detval._kernels.order import group_rows
 from detval._kernels.read_objects import NOT_A_BOX
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, NO_KEY
 from detval.compat import collector
+from detval.compat.catalogue import request_for
 from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
 from detval.compat.result_dicts import array_to_dicts, complete_results
-from detval.core.annotations import Detections, GroundTruth
+from detval.core.dataset import rows_in
 from detval.core.ids import Ids
-from detval.errors import Findings, InputError, more_like_it, show
-from detval.evaluation import resolve_threads
+from detval.errors import Findings, InputError
+from detval.io import read_detections, read_ground_truth
+from detval.io.coco import detections_from, ground_truth_from, read_document
+from detval.io.columns import Detections, GroundTruth
 from detval.io.json_text import parse_json
-from detval.io.loading import (
-    detections_from,
-    ground_truth_from,
-    read_detections,
-    read_ground_truth,
-    read_input,
-)
 from detval.io.sources import Source, opened
-from detval.join.classes import link_classes, link_images
+from detval.join.classes import link_classes
+from detval.join.images import link_images
 from detval.utils.caching import cached_property
+from detval.utils.parallel import thread_count
+from detval.utils.text import more_like_it, show
 
 _GLIMPSE_BYTES = 64 << 10
 _KEYS = {"image_id": "image_ids", "category_id": "category_ids", "bbox": "boxes", "score": "scores"}
@@ -73,10 +72,9 @@ def header_of(dataset: dict[str, Any]) -> dict[str, Any]:
 class StoredGroundTruth:
     def __init__(self, source: Source, iou_type: str) -> None:
         """Raises InputError for a file that cannot be scored as it is."""
-        threads = resolve_threads(None)
-        document = read_input(source, source.name, GROUND_TRUTH, iou_type, threads)
-        self.catalogue = ground_truth_from(document, Findings())
-        self.source, self._columns = source.in_memory(threads), {iou_type: self.catalogue}
+        document = read_document(source, GROUND_TRUTH, request := request_for(iou_type))
+        self.catalogue = ground_truth_from(document, request)
+        self.source, self._columns = source.in_memory(request.threads), {iou_type: self.catalogue}
         assert document.images is not None and document.categories is not None
         self._listed_images = Ids(document.images["ids"], tuple(document.images["names"]))
         self.category_ids = [category["id"] for category in document.categories]
@@ -93,8 +91,7 @@ class StoredGroundTruth:
 
     def columns(self, iou_type: str) -> GroundTruth:
         if iou_type not in self._columns:
-            threads = resolve_threads(None)
-            self._columns[iou_type] = read_ground_truth(self.source, iou_type, threads, Findings())
+            self._columns[iou_type] = read_ground_truth(self.source, request_for(iou_type))
         return self._columns[iou_type]
 
     @cached_property
@@ -127,9 +124,7 @@ class StoredGroundTruth:
     def rows_on(self, images: np.ndarray) -> np.ndarray:
         """The annotations of the images at these places, in time that the others do not add to."""
         rows, starts = self._by_image
-        counts = starts[images + 1] - starts[images]
-        offsets = starts[images] - (np.cumsum(counts) - counts)
-        return rows[np.repeat(offsets, counts) + np.arange(counts.sum())]
+        return rows[rows_in(starts[images], starts[images + 1])]
 
     @cached_property
     def header(self) -> dict[str, Any]:
@@ -156,16 +151,17 @@ class StoredResults:
         findings: Findings,
     ) -> None:
         """`catalogue(with_names)` lists the images and categories. `owner` is or has the header."""
-        self.owner, threads = owner, resolve_threads(None)
+        self.owner, threads = owner, thread_count()
         with opened(given, "results") as given:
             given = list(given) if isinstance(given, list | tuple | Iterator) else given
             self._iou_type = likely_iou_type(given)
+            request = request_for(self._iou_type)
             if hasattr(given, "__array__"):
                 self.given = np.asarray(given).copy()
-                detections = read_detections(self.given, "bbox", threads, Findings())
+                detections = read_detections(self.given, request)
             else:
-                document = read_input(given, "detections", DETECTIONS, self._iou_type, threads)
-                detections = detections_from(document, Findings())
+                document = read_document(given, DETECTIONS, request)
+                detections = detections_from(document, request)
                 if document.is_verbatim:  # so the keys' order is all that is left to keep
                     start = given.read(0, _GLIMPSE_BYTES)
                     self.given = tuple(sorted(_KEYS, key=lambda key: start.find(key.encode())))
@@ -193,7 +189,7 @@ class StoredResults:
 
     def _read(self, iou_type: str) -> Detections:
         given = self._loaded if isinstance(self.given, tuple) else self.given
-        return read_detections(given, iou_type, resolve_threads(None), Findings())
+        return read_detections(given, request_for(iou_type))
 
     def _callers_dicts(self) -> list[Any]:
         return _records_in(self.given) if isinstance(self.given, list | Mapping) else []
@@ -260,7 +256,7 @@ def _in_ground_truths_terms(
     detections: Detections, ground_truth: GroundTruth, findings: Findings
 ) -> dict[str, Ids]:
     """Checks the images, and returns the id columns that the ground truth may spell otherwise."""
-    threads = resolve_threads(None)
+    threads = thread_count()
     try:
         images = link_images(detections, ground_truth, threads, Findings())
     except InputError as error:
@@ -271,8 +267,8 @@ def _in_ground_truths_terms(
         if len(rows := np.flatnonzero((by_id >= 0) & (by_id != images))):
             findings.warn(
                 "file names",
-                f"{detections.locate(rows[0])}{more_like_it(len(rows))} has a file_name and an image_id "
-                "of different images; the named one counts, so pycocotools' numbers differ",
+                f"{detections.locate(rows[0])}{more_like_it(len(rows))} has a file_name and an "
+                "image_id of different images; the named one counts, unlike in pycocotools",
             )
     if (
         detections.images is not None

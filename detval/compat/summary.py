@@ -11,6 +11,7 @@ from detval.compat.params import to_settings
 from detval.core.accumulate import Curves, Request, accumulate
 from detval.core.matching import Matches
 from detval.errors import Findings
+from detval.options import make_settings
 
 # (precision or recall, area range, cap) -> its values by threshold, with -1 where undefined
 Values = Callable[[str, int, int], np.ndarray]
@@ -34,39 +35,25 @@ class Line:
 
 
 def list_lines(params: Any, findings: Findings) -> list[Line]:
-    max_dets, has_poses = list(params.maxDets), params.iouType == "keypoints"
-    first, second, third = (max_dets[min(index, len(max_dets) - 1)] for index in range(3))
-    usual = 20 if has_poses else 100
-    main = usual if usual in max_dets else max_dets[-1] if has_poses else third
+    """The protocol's rows, which pycocotools finds in the params by position, name and value."""
+    limits, has_poses = list(params.maxDets), params.iouType == "keypoints"
+    standard = make_settings(iou_type="keypoints" if has_poses else "bbox")
+    usual, by_index = standard.max_dets[-1], [limits[min(n, len(limits) - 1)] for n in range(3)]
+    main = usual if usual in limits else limits[-1] if has_poses else by_index[-1]
     if main != usual:
         findings.warn(
             "main cap",
             f"maxDets has no {usual}, for which pycocotools gives -1 as mAP; here mAP is taken at "
             f"{main} detections",
         )
-
-    def at_thresholds(measure: str, limit: int) -> list[Line]:
-        return [Line(measure, limit, threshold=threshold) for threshold in (0.5, 0.75)]
-
-    def by_size(measure: str, limit: int) -> list[Line]:
-        return [Line(measure, limit, size) for size in ("small", "medium", "large")[has_poses:]]
-
-    if has_poses:
-        return [
-            line
-            for measure in ("precision", "recall")
-            for line in (
-                Line(measure, main),
-                *at_thresholds(measure, main),
-                *by_size(measure, main),
-            )
-        ]
     return [
-        Line("precision", main),
-        *at_thresholds("precision", third),
-        *by_size("precision", third),
-        *(Line("recall", limit) for limit in (first, second, third)),
-        *by_size("recall", third),
+        Line(
+            "precision" if row.is_precision else "recall",
+            main if has_poses or row.key == "mAP" else by_index[row.limit],
+            standard.area_ranges[row.area_range][0],
+            row.threshold,
+        )
+        for row in standard.protocol.rows(standard)
     ]
 
 

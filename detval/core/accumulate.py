@@ -1,7 +1,7 @@
 """Matches -> precision and recall."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,17 +10,31 @@ from detval.core.matching import Lanes, Matches
 from detval.utils import parallel
 
 
-@dataclass(frozen=True)
-class Request:
+class APRule(NamedTuple):
+    points: int = 101  # of the recall grid
+    integrates: bool = False  # AP is the area under the envelope, not its mean on the grid
+    epsilon: float = 2.0**-52  # added to the denominator of precision
+
+    @property
+    def name(self) -> str:
+        return "all-point" if self.integrates else f"{self.points}-point"
+
+    def grid(self) -> np.ndarray:
+        return np.linspace(0, 1, self.points)
+
+
+AP_RULES = {rule.name: rule for rule in (APRule(11), APRule(101), APRule(integrates=True))}
+
+
+class Request(NamedTuple):
     area_range: int  # indices into the settings' ranges
-    limit: int  # and caps
+    limit: int  # and max_dets
     precision: bool = True
     scores: bool = False
     ap: bool = False  # each class's AP, which takes no memory for the curves
 
 
-@dataclass(frozen=True, eq=False)
-class Curves:
+class Curves(NamedTuple):
     """One area range and one cap. There is a column for each class that has objects there."""
 
     classes: np.ndarray  # int64 [C]
@@ -81,7 +95,7 @@ def accumulate(
             lanes.ranges.index(request.area_range), len(lanes.thresholds),
             settings.max_dets[request.limit], scores, *kept,
         ).accumulate(
-            curves.classes[columns], curves.objects[columns], grid, settings.protocol.epsilon,
+            curves.classes[columns], curves.objects[columns], grid, settings.protocol.ap.epsilon,
             curves.recall[part], *(None if output is None else output[part] for output in outputs),
         )  # fmt: skip
 
@@ -104,7 +118,7 @@ def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves
     settings, classes = matches.settings, np.flatnonzero(objects)
     flat = (len(settings.thresholds), len(classes))
     on_grid = (flat[0], len(settings.recall_grid), flat[1])
-    integrates = settings.protocol.integrates
+    integrates = settings.protocol.ap.integrates
     return Curves(
         classes,
         objects[classes],
@@ -117,21 +131,16 @@ def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves
 
 
 def ap_of_rankings(
-    false_positives: np.ndarray, starts: np.ndarray, positives: np.ndarray, grid: np.ndarray | None
+    ahead: np.ndarray, starts: Any, positives: Any, rule: APRule, grid: np.ndarray | None = None
 ) -> np.ndarray:
     """The AP of rankings that are not an evaluation's own; NaN for one without positives.
 
-    `false_alarms` has the number ahead of each hit, and `starts` each ranking's first hit. Without
-    a recall grid, AP is the area under the envelope.
+    `ahead` has the false positives ahead of each true one, and `starts` each ranking's first.
     """
+    grid = None if rule.integrates else rule.grid() if grid is None else grid
     ap = np.full(len(positives), np.nan)
-    average_precisions(
-        false_positives.astype(np.int64),
-        starts.astype(np.int64),
-        positives.astype(np.int64),
-        grid,
-        ap,
-    )
+    ahead, starts, positives = (np.asarray(one, np.int64) for one in (ahead, starts, positives))
+    average_precisions(ahead, starts, positives, grid, ap)
     return ap
 
 

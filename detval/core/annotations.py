@@ -1,39 +1,75 @@
 """Loaded inputs, as immutable columns."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from detval._kernels.read_objects import NOT_FINITE
+from detval._kernels.table import FLAGS
 from detval.core.ids import Ids
-from detval.errors import counted, show
+from detval.errors import Findings
+from detval.utils.text import show
+
+Attributes = Mapping[str, np.ndarray]
+AnyColumns = TypeVar("AnyColumns", bound="Columns")
 
 
-class _ReadOnly:
+class Columns:
+    """A dataclass with a row for each of something."""
+
+    _WHOLE: ClassVar[tuple[str, ...]] = ()  # the fields that do not go by row
+    flags: np.ndarray
+
     def __post_init__(self) -> None:
-        for column in fields(self):  # type: ignore[arg-type]
-            if isinstance(array := getattr(self, column.name), np.ndarray):
-                array.flags.writeable = False
+        for column in (*vars(self).values(), *getattr(self, "attributes", {}).values()):
+            if isinstance(column, np.ndarray):
+                column.flags.writeable = False
+
+    def take(self: AnyColumns, rows: Any) -> AnyColumns:
+        def part(column: Any) -> Any:
+            if isinstance(column, Mapping):
+                return {name: values[rows] for name, values in column.items()}
+            return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+
+        by_row = {k: v for k, v in vars(self).items() if v is not None and k not in self._WHOLE}
+        return replace(self, **{name: part(column) for name, column in by_row.items()})  # type: ignore[type-var]
+
+    def has(self, *fields: str) -> np.ndarray:
+        """bool [N]: whether any of these fields is given or, if it is a flag, set."""
+        return self.flags & sum(FLAGS[name] for name in set(fields)) != 0
+
+    def all_have(self, name: str) -> bool:
+        return bool(np.bitwise_and.reduce(self.flags) & FLAGS[name])
+
+    def any_has(self, name: str) -> bool:
+        return bool(np.bitwise_or.reduce(self.flags) & FLAGS[name])
 
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    """One mask a row, still in the form it came in. csrc/mask_layout.pxd has the encodings."""
+    """One mask a row, still in the form it came in. mask_layout.pxd has the encodings."""
 
     kinds: np.ndarray  # uint8 [N]
     sizes: np.ndarray  # int32 [N, 2]: height, width
     spans: np.ndarray  # int64 [N, 2]: where each mask starts and stops in the payload
     payload: np.ndarray  # uint8
 
+    def take(self, rows: Any) -> "Masks":
+        return Masks(self.kinds[rows], self.sizes[rows], self.spans[rows], self.payload)
+
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    points: np.ndarray  # float64 [P, 2]: x, y; x is NaN where a truth's point has no label
+    points: np.ndarray  # float64 [P, 2]: x, y; x is NaN where an object's point has no label
     spans: np.ndarray  # int64 [N, 2]: where each row's points start and stop
 
+    def take(self, rows: Any) -> "Poses":
+        return Poses(self.points, self.spans[rows])
 
-@dataclass(frozen=True)
-class Fault:
+
+class Fault(NamedTuple):
     """A field that could not be read. It stops only the evaluations that need the field."""
 
     field: str
@@ -47,14 +83,16 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Images(_ReadOnly):
+class Images(Columns):
     """Distinct images in ascending order of id."""
 
+    _WHOLE = ("name_text",)
     ids: Ids
     sizes: np.ndarray  # int32 [I, 2]: height, width; 0 if unknown
-    flags: np.ndarray  # uint16 [I]: LISTS_NEGATIVE, LISTS_NOT_EXHAUSTIVE
+    flags: np.ndarray  # uint16 [I]
     name_spans: np.ndarray  # int64 [I, 2]
     name_text: bytes
+    attributes: Attributes = field(default_factory=dict)
 
     @classmethod
     def of(cls, ids: Ids, sizes: np.ndarray | None = None) -> "Images":
@@ -63,34 +101,25 @@ class Images(_ReadOnly):
         sizes = np.zeros((count, 2), np.int32) if sizes is None else sizes
         return cls(ids, sizes, np.zeros(count, np.uint16), np.zeros((count, 2), np.int64), b"")
 
-    def take(self, rows: np.ndarray) -> "Images":
-        ids, spans = self.ids.take(rows), self.name_spans[rows]
-        return Images(ids, self.sizes[rows], self.flags[rows], spans, self.name_text)
-
     def file_names(self) -> list[str]:
         """Empty where an image has none."""
         return [self.name_text[start:stop].decode() for start, stop in self.name_spans.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
-class Categories:
+class Categories(Columns):
     """Distinct categories in ascending order of id."""
 
     ids: Ids
-    names: tuple[str, ...]  # empty where a category has none
-    frequencies: tuple[str, ...]  # LVIS's "r", "c" or "f", or empty
+    attributes: Attributes = field(default_factory=dict)  # of text, "name" among them
 
-    @classmethod
-    def of(cls, ids: Ids) -> "Categories":
-        """Categories that have no names."""
-        return cls(ids, ("",) * len(ids), ("",) * len(ids))
+    def attribute(self, name: str) -> np.ndarray:
+        """Empty where a category has none."""
+        return self.attributes.get(name, np.full(len(self.ids), "", object))
 
-    def take(self, rows: np.ndarray) -> "Categories":
-        return Categories(
-            self.ids.take(rows),
-            tuple(self.names[row] for row in rows),
-            tuple(self.frequencies[row] for row in rows),
-        )
+    @property
+    def names(self) -> list[str]:
+        return self.attribute("name").tolist()
 
     def labels(self) -> list[str]:
         """What to call each category: its name, or else its id."""
@@ -98,67 +127,57 @@ class Categories:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Annotations(_ReadOnly):
+class Annotations(Columns):
     """What objects and detections have in common: one row a record, in the input's order."""
 
+    _WHOLE = (
+        "source", "list_name", "locator", "faults", "images", "categories", "listings", "box_format"
+    )  # fmt: skip
     source: str  # what messages call the input
     list_name: str = "annotations"  # and its list of records
+    locator: Callable[[int], str] | None = None  # and a record, if not by its row in that list
     image_ids: Ids
     category_ids: Ids
-    boxes: np.ndarray  # float [N, 4], as given; NaN without HAS_BOX
-    flags: np.ndarray  # uint16 [N]: see csrc/table.pxd
+    boxes: np.ndarray  # float [N, 4]; NaN where there is none
+    flags: np.ndarray  # uint16 [N]
     masks: Masks | None = None
     poses: Poses | None = None
     ids: Ids | None = None
+    attributes: Attributes = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
 
     def __len__(self) -> int:
         return len(self.flags)
 
     def locate(self, row: int) -> str:
+        if self.locator is not None:
+            return self.locator(int(row))
         return locate_record(self.source, self.list_name, row, self.ids)
+
+    def readable(self, among: np.ndarray) -> np.ndarray:
+        """The marked rows, but for those whose faults have been reported."""
+        return np.flatnonzero(among & ~self.has("broken"))
+
+    def require(self, fields: Collection[str], findings: Findings) -> None:
+        """Refuses the faults in these fields."""
+        for fault in self.faults:
+            if fault.field in fields:
+                findings.refuse(fault.field, fault.message)
 
 
 def locate_record(source: str, list_name: str, row: int, ids: Ids | None) -> str:
     """Where a message sends the user to find a record."""
-    record_id = None if ids is None else ids.at(row)
-    return f"{source}: {list_name}[{row}]" + (
-        "" if record_id is None else f" (id {show(record_id)})"
-    )
+    id_ = None if ids is None else ids.at(row)
+    return f"{source}: {list_name}[{row}]" + ("" if id_ is None else f" (id {show(id_)})")
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GroundTruth(Annotations):
-    """Ground truth from `load_ground_truth`. It serves any number of evaluations, in any thread."""
+def lacks_area(areas: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The rows whose area is missing or a placeholder.
 
-    areas: np.ndarray  # float64 [N], NaN where there is none
-    images: Images
-    categories: Categories
-    # LVIS's lists: int32 [L, 3] of image, class and LISTS_NEGATIVE or LISTS_NOT_EXHAUSTIVE.
-    listings: np.ndarray | None = None
-    given_boxes: np.ndarray | None = None  # for messages, if `boxes` were converted
-
-    def quote_box(self, row: int) -> list[float]:
-        return (self.boxes if self.given_boxes is None else self.given_boxes)[row].tolist()
-
-    def __repr__(self) -> str:
-        sizes = {
-            "image": len(self.images.ids),
-            "category": len(self.categories.ids),
-            "annotation": len(self),
-        }
-        return f"<GroundTruth: {', '.join(counted(n, noun) for noun, n in sizes.items())}>"
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Detections(Annotations):
-    """Detections from `load_detections`."""
-
-    scores: np.ndarray  # float64 [N]
-    # Results that come as a whole COCO dictionary may number these in their own way.
-    images: Images | None = None
-    categories: Categories | None = None
-    file_names: Ids | None = None  # if any record names its image's file
-
-    def __repr__(self) -> str:
-        return f"<Detections: {counted(len(self), 'detection')}>"
+    A sliver of a polygon can have area 0, so among real areas a 0 is believed for a small box.
+    """
+    rows = np.flatnonzero(~(areas > 0))
+    if len(rows) == len(areas):
+        return rows
+    with np.errstate(over="ignore"):
+        return rows[(areas[rows] != 0) | (boxes[rows, 2] * boxes[rows, 3] > 32**2)]

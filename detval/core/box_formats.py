@@ -3,8 +3,8 @@
 import numpy as np
 
 from detval._kernels.buffer import allocate
-from detval.errors import InputError, show
 from detval.utils import parallel
+from detval.utils.validation import choice
 
 NORMALISED = "-normalised"
 MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
@@ -12,11 +12,14 @@ _LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx")
 BOX_FORMATS = (*_LAYOUTS, *(layout + NORMALISED for layout in _LAYOUTS))
 
 
-def parse_box_format(name: object) -> str:
-    spelled = str(name).lower().replace("_", "-").replace("normalized", "normalised")
-    if spelled not in BOX_FORMATS:
-        raise InputError(f"box_format must be one of {', '.join(BOX_FORMATS)}, not {show(name)}")
-    return spelled
+def parse_box_format(name: str, given: object) -> str:
+    spelled = str(given).lower().replace("_", "-").replace("normalized", "normalised")
+    return spelled if spelled in BOX_FORMATS else choice(name, given, BOX_FORMATS)
+
+
+def looks_normalised(coordinates: np.ndarray) -> bool:
+    is_tiny = coordinates.size > 0 and abs(coordinates).max() < MOST_NORMALISED
+    return bool(is_tiny and (coordinates % 1).any())
 
 
 def to_xywh(

@@ -1,28 +1,31 @@
 """Ground truth and detections, joined and ready to match. Rows are still the inputs' rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from detval._kernels.box_overlap import BoxOverlap
-from detval._kernels.geometry import Geometry
-from detval._kernels.keypoint_overlap import KeypointOverlap
-from detval._kernels.mask_overlap import MaskOverlap
 from detval._kernels.order import group_rows
-from detval.core.annotations import Categories, Images, Masks, Poses
+from detval.core.annotations import Attributes, Categories, Images, Masks, Poses
 from detval.core.ids import Ids
 from detval.core.mask_columns import Extents
-from detval.settings import Settings
+
+UNKNOWN = -1  # as a detection's class: one that the ground truth lacks
+
+# For each list of classes that images have, by its name: the image and the class of each entry.
+Listings = Mapping[str, tuple[Ids, Ids]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Instances:
-    images: np.ndarray  # int32 [N]: a place in Scene.images, or -1 to leave the row out
-    classes: np.ndarray  # int32 [N]: a place in Scene.categories, or -1 to leave the row out
+    images: np.ndarray  # int32 [N]: an index in Dataset.images, or negative to leave the row out
+    classes: np.ndarray  # int32 [N]: likewise in Dataset.categories
     areas: np.ndarray  # float64 [N]
     boxes: np.ndarray  # float64 [N, 4]: x, y, width, height; may be NaN unless boxes are scored
     masks: Masks | None = None
+    extents: Extents | None = None  # of the masks, if they were measured
     poses: Poses | None = None
+    attributes: Attributes = field(default_factory=dict)
     order: np.ndarray | None = None  # int32: the order that settles ties, if not the input's
 
     def by_image(self, image_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,14 +41,12 @@ class ObjectInstances(Instances):
     crowd: np.ndarray  # bool [N]
     ignored: np.ndarray  # bool [N]: counts neither as found nor as missed
     ids: Ids | None = None
-    listings: tuple[Ids, Ids, np.ndarray] | None = None  # LVIS's lists: images, categories, kinds
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DetectionInstances(Instances):
     scores: np.ndarray  # float64 [N]
-    extents: Extents | None = None  # of the masks
-    exempt: np.ndarray | None = None  # bool [N]: no false alarm if it matches nothing
+    exempt: np.ndarray | None = None  # bool [N]: no false positive if it matches nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Dataset:
     categories: Categories
     objects: ObjectInstances
     detections: DetectionInstances
+    listings: Listings = field(default_factory=dict)  # those that the protocol goes by
+    negatives: str | None = None  # the list of absent classes, unless any without objects is absent
 
     @property
     def image_count(self) -> int:
@@ -63,20 +66,25 @@ class Dataset:
     def class_count(self) -> int:
         return len(self.categories.ids)
 
-    def geometry(self, settings: Settings) -> Geometry:
-        """A new one for each thread."""
-        objects, detections = self.objects, self.detections
-        crowd = objects.crowd.view(np.uint8)
-        if settings.iou_type == "segm":
-            assert objects.masks and detections.masks and detections.extents
-            return MaskOverlap(objects.masks, crowd, detections.masks, detections.extents)
-        if settings.iou_type == "keypoints":
-            return KeypointOverlap(
-                objects.poses, objects.boxes, objects.areas, detections.poses, settings.sigmas
-            )
-        return BoxOverlap(objects.boxes, crowd, detections.boxes, float(settings.inclusive_pixels))
+    def listed_cells(self, name: str, class_index: int | None = None) -> np.ndarray:
+        """The `cell_keys` of a list's entries, for one class or for all."""
+        image_ids, category_ids = self.listings[name]
+        classes = self.categories.ids.find(category_ids)
+        rows = np.flatnonzero(classes >= 0 if class_index is None else classes == class_index)
+        images = self.images.ids.find(image_ids.take(rows))
+        return cell_keys(images, classes[rows])[images >= 0]
+
+
+def cell_keys(images: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return images.astype(np.int64) << 32 | classes.view(np.uint32)
 
 
 def spans(starts: np.ndarray) -> np.ndarray:
     """[G, 2]: the start and stop of each group."""
     return np.stack([starts[:-1], starts[1:]], axis=1)
+
+
+def rows_in(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The rows of these groups, one group after the other."""
+    counts = stops - starts
+    return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +19,7 @@ from detval.utils.caching import cached_property
 Id = int | str
 
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,100})(?:\.0*)?\s*", re.ASCII)
+_COUNTABLE = 2**20
 _NO_KEYS = KeyTable(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
@@ -43,11 +43,14 @@ class Ids:
     names: tuple[Id, ...] = ()
 
     @classmethod
-    def of(cls, values: Iterable[Any]) -> "Ids":
+    def of(cls, values: Any) -> "Ids":
         """Raises BadValue for a value that is no id."""
-        values = list(values)
-        if set(map(type, values)) == {int} and max(max(values), -min(values)) < PLAIN_LIMIT:
-            return cls(np.array(values, np.int64))
+        is_array = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
+        values = values if is_array else list(values)
+        if is_array or set(map(type, values)) <= {int, np.int64, np.int32}:
+            ends = (array := np.asarray(values)).min(initial=0), array.max(initial=0)
+            if array.dtype.kind in "iu" and max(abs(int(end)) for end in ends) < PLAIN_LIMIT:
+                return cls(np.ascontiguousarray(array, np.int64))
         names: dict[Id, int] = {}
         keys = [
             value if _is_plain(value) else names.setdefault(value, FIRST_NAME + len(names))
@@ -76,6 +79,13 @@ class Ids:
             key if key > -PLAIN_LIMIT else None if key == NO_KEY else self.names[key - FIRST_NAME]
             for key in keys
         ]
+
+    def unique(self) -> "Ids":
+        """Each key once. Ordinary integers ascend."""
+        if len(self) and 0 <= np.bitwise_or.reduce(self.keys) < _COUNTABLE:
+            return Ids(np.flatnonzero(np.bincount(self.keys)), self.names)
+        keys = np.sort(self.keys)
+        return Ids(np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]), self.names)
 
     def distinct(self) -> tuple["Ids", np.ndarray, np.ndarray]:
         """The ids in ascending order, the first row of each, and each row's place among them.

@@ -122,15 +122,10 @@ def concatenate(pieces: Sequence[Masks]) -> Masks:
     )
 
 
-def take(masks: Masks, rows: np.ndarray) -> Masks:
-    """The given rows, with a payload that holds nothing else."""
-    spans = masks.spans[rows]
-    return Masks(
-        masks.kinds[rows],
-        masks.sizes[rows],
-        spans_of(spans[:, 1] - spans[:, 0]),
-        rle_columns.gather(masks.payload, spans),
-    )
+def compact(masks: Masks) -> Masks:
+    """With a payload that holds nothing but these rows."""
+    payload = rle_columns.gather(masks.payload, masks.spans)
+    return Masks(masks.kinds, masks.sizes, spans_of(np.diff(masks.spans)[:, 0]), payload)
 
 
 def absent(count: int) -> Masks:

@@ -1,22 +1,22 @@
 """Scene + settings -> which detection claims which truth, at each threshold and in each range."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from detval._kernels.buffer import allocate
+from detval._kernels.cell_tables import overlap_tables
+from detval._kernels.geometry import Overlap
 from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
 from detval._kernels.order import group_rows, sort_claims
-from detval.core.dataset import Dataset
+from detval.core.dataset import Dataset, spans
 from detval.core.ranking import Cells, Ranking, find_cells, rank
 from detval.settings import Settings
 from detval.utils import parallel
 from detval.utils.caching import cached_property
-
-# What one overlap costs, in box overlaps.
-_OVERLAP_COST = {"bbox": 1, "keypoints": 4, "segm": 16}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,26 @@ class Matches:
 
     def lanes_for(self, threshold: int, area_range: int) -> Lanes:
         return next(p for p in self.passes if threshold in p.thresholds and area_range in p.ranges)
+
+    def kernel(self) -> Overlap:
+        return self.settings.geometry.kernel(self.dataset, self.settings)
+
+    def overlap_tables(self, images: Sequence[Any], classes: Sequence[Any]) -> dict[Any, Any]:
+        """By these keys: [detections by score, objects], or [] if there are none of either."""
+        cells, ranking = self.cells, self.ranking
+        tops, ends = ranking.cell_spans.T
+        kept = np.stack([tops, np.minimum(ends, tops + self.settings.max_dets[-1])], axis=1)
+        both, detections = np.flatnonzero(ends > tops), ranking.rows[ranking.by_cell]
+        objects = spans(cells.starts)[both]
+        tables = overlap_tables(self.kernel(), cells.rows, objects, detections, kept[both])
+        owners = (
+            cells.images[both].tolist(),
+            (cells.class_cells.searchsorted(both, "right") - 1).tolist(),
+        )
+        filled = {
+            (images[i], classes[k]): table for i, k, table in zip(*owners, tables, strict=True)
+        }
+        return {key: [] for key in product(images, classes)} | filled
 
     @cached_property
     def ranked_scores(self) -> np.ndarray:
@@ -123,8 +143,8 @@ def _match_lanes(
         if part is None:
             return _range_marks(detections.areas, detections.exempt, bounds).take(ranking.rows)
         first, last = part
-        geometry = dataset.geometry(settings)
-        matcher = Matcher(geometry, values, len(ranges), best_only, parallel.checkpoint)
+        kernel = settings.geometry.kernel(dataset, settings)
+        matcher = Matcher(kernel, values, len(ranges), best_only, parallel.checkpoint)
         return matcher.match_cells(
             cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
             regular, reusable, ranking.by_cell, ranking.rows, settings.max_dets[-1],
@@ -132,7 +152,7 @@ def _match_lanes(
 
     effort = cells.starts.copy()
     effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
-    threads = parallel.threads_for(int(effort[-1]) * _OVERLAP_COST[settings.iou_type], threads)
+    threads = parallel.threads_for(int(effort[-1]) * settings.geometry.cost, threads)
     counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
     claims, claim_starts = _order_claims(pieces, ranking.class_starts, threads)
     return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)

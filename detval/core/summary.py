@@ -1,98 +1,79 @@
-"""The headline numbers: which there are, and their values."""
+"""The headline numbers: the rows that protocols list, and their values."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from detval.core.accumulate import Curves, Request, accumulate
 from detval.core.matching import Matches
-from detval.protocols import NO_LIMIT
-from detval.settings import Settings
+from detval.settings import NO_LIMIT, Settings
 
-_FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}
 # Area ranges are accumulated together unless their curves would take more memory than this.
 _BATCH_BYTES = 32 << 20
 
 
-@dataclass(frozen=True)
-class Metric:
+class Row(NamedTuple):
     key: str
     label: str
     is_precision: bool
-    area_range: int
-    limit: int
+    area_range: int  # indices into the settings' area_ranges
+    limit: int  # and max_dets
     threshold: float | None = None  # None: the mean over all of them
-    frequency: str | None = None
+    among: tuple[str, str] | None = None  # only the classes with this attribute and value
 
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    values: dict[Metric, float]
-    # For each class, in the main range and at the largest cap; NaN for one with no objects.
+class Summary(NamedTuple):
+    values: dict[Row, float]
+    # For each class, as mAP counts it; NaN for one with no objects.
     ap: np.ndarray  # [T, K]
     recall: np.ndarray  # [T, K]
     objects: np.ndarray  # int64 [K]
 
 
-def list_metrics(settings: Settings) -> list[Metric]:
-    """In the order of pycocotools' `stats`, or of lvis's results."""
-    main, top = settings.main_range, len(settings.max_dets) - 1
+def rows_at_thresholds(settings: Settings, measure: str, key: str) -> list[Row]:
+    """The mean of "AP" or "AR" over the thresholds, and then its value at 0.5 and at 0.75."""
+    where = measure == "AP", settings.main_range, len(settings.max_dets) - 1
+    singles = (Row(f"{measure}{n}", f"{measure}@{n}", *where, n / 100) for n in (50, 75))
+    return [Row(key, key, *where), *singles]
 
-    def at_thresholds(name: str) -> list[Metric]:
-        return [
-            Metric(f"{name}{percent}", f"{name}@{percent}", name == "AP", main, top, percent / 100)
-            for percent in (50, 75)
-        ]
 
-    def by_size(name: str) -> list[Metric]:
-        return [
-            Metric(f"{name}_{size}", f"{name} {size}", name == "AP", index, top)
-            for index, (size, _, _) in enumerate(settings.area_ranges)
-            if index != main
-        ]
+def rows_by_size(settings: Settings, measure: str) -> list[Row]:
+    top = len(settings.max_dets) - 1
+    return [
+        Row(f"{measure}_{size}", f"{measure} {size}", measure == "AP", index, top)
+        for index, (size, _, _) in enumerate(settings.area_ranges)
+        if index != settings.main_range
+    ]
 
-    metrics = [Metric("mAP", "mAP", True, main, top), *at_thresholds("AP"), *by_size("AP")]
-    if settings.protocol.federated:
-        metrics += [
-            Metric(f"AP{letter}", f"AP {word}", True, main, top, frequency=letter)
-            for letter, word in _FREQUENCIES.items()
-        ]
-    if settings.iou_type == "keypoints":
-        metrics += [Metric("AR", "AR", False, main, top), *at_thresholds("AR")]
-    else:
-        metrics += [
-            Metric(
-                *((f"AR{limit}", f"AR top {limit}") if limit < NO_LIMIT else ("AR", "AR")),
-                False,
-                main,
-                m,
-            )
-            for m, limit in enumerate(settings.max_dets)
-        ]
-    return metrics + by_size("AR")
+
+def precision_rows(settings: Settings) -> list[Row]:
+    return rows_at_thresholds(settings, "AP", "mAP") + rows_by_size(settings, "AP")
+
+
+def recall_rows(settings: Settings) -> list[Row]:
+    """One for each of max_dets."""
+    names = [(f"AR{n}", f"AR top {n}") if n < NO_LIMIT else ("AR", "AR") for n in settings.max_dets]
+    return [Row(*pair, False, settings.main_range, index) for index, pair in enumerate(names)]
 
 
 def summarize(matches: Matches, threads: int) -> Summary:
     settings, classes = matches.settings, matches.dataset.class_count
-    metrics, top = list_metrics(settings), len(settings.max_dets) - 1
+    rows, top = settings.protocol.rows(settings), len(settings.max_dets) - 1
     requests = sorted(
-        {
-            Request(metric.area_range, metric.limit, precision=metric.limit == top)
-            for metric in metrics
-        },
+        {Request(row.area_range, row.limit, precision=row.limit == top) for row in rows},
         key=lambda request: (-request.limit, request.area_range),
     )
     curve_bytes = 8 * len(settings.thresholds) * len(settings.recall_grid) * classes
     step = max(1, _BATCH_BYTES // max(curve_bytes, 1))
-    values = dict.fromkeys(metrics, np.nan)
+    values = dict.fromkeys(rows, np.nan)
     ap, recall = np.full((2, len(settings.thresholds), classes), np.nan)
     objects = np.zeros(classes, np.int64)
 
     def summarize_batch(batch: list[Request]) -> None:
         for request, curves in zip(batch, accumulate(matches, batch, threads), strict=True):
-            for metric in metrics:
-                if (metric.area_range, metric.limit) == (request.area_range, request.limit):
-                    values[metric] = _value(metric, curves, matches)
+            for row in rows:
+                if (row.area_range, row.limit) == (request.area_range, request.limit):
+                    values[row] = _value(row, curves, matches)
             if request == Request(settings.main_range, top):
                 ap[:, curves.classes] = curves.ap_terms().mean(axis=1)
                 recall[:, curves.classes] = curves.recall
@@ -103,13 +84,13 @@ def summarize(matches: Matches, threads: int) -> Summary:
     return Summary(values, ap, recall, objects)
 
 
-def _value(metric: Metric, curves: Curves, matches: Matches) -> float:
-    terms = curves.ap_terms() if metric.is_precision else curves.recall
-    if metric.threshold is not None:
-        index = matches.settings.threshold_index(metric.threshold)
+def _value(row: Row, curves: Curves, matches: Matches) -> float:
+    terms = curves.ap_terms() if row.is_precision else curves.recall
+    if row.threshold is not None:
+        index = matches.settings.threshold_index(row.threshold)
         terms = terms[:0] if index is None else terms[index]
-    if metric.frequency is not None:
-        frequencies = np.array(matches.dataset.categories.frequencies, str)[curves.classes]
-        terms = terms.compress(frequencies == metric.frequency, axis=-1)
+    if row.among is not None:
+        column = matches.dataset.categories.attribute(row.among[0])
+        terms = terms.compress(column[curves.classes] == row.among[1], axis=-1)
     # One flat sum in threshold, recall, class order, which fixes the last bit.
     return float(np.add.reduce(terms.ravel()) / terms.size) if terms.size else np.nan

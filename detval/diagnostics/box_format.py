@@ -1,101 +1,147 @@
-"""Signs of a wrong format or unit that one input shows by itself. Each looks at a sample."""
+"""Signs of a wrong format, unit or protocol that the ground truth shows by itself.
+
+In training code one format holds for both sides, so a wrong one misreads both alike and still gives
+a likely score. The evidence has to come from a sample of the objects' own numbers.
+"""
 
 import numpy as np
 
-from detval._kernels.rle_columns import POLYGONS
-from detval.core.annotations import Detections, GroundTruth
-from detval.core.box_formats import MOST_NORMALISED
-from detval.core.dataset import DetectionInstances
+from detval.core.box_formats import NORMALISED, looks_normalised
+from detval.core.dataset import Dataset
 from detval.errors import Findings
-from detval.geometry.shapes import Shapes
+from detval.io.columns import GroundTruth
+from detval.protocols import PROTOCOLS
+from detval.settings import Settings
+from detval.utils.text import counted
 
-_SAMPLE_ROWS = 128
-_AS_XYWH = "write the ground truth's boxes as x, y, width, height in pixels"
-
-
-def _sample(count: int) -> slice:
-    return slice(0, count, count // _SAMPLE_ROWS + 1)
-
-
-def _looks_normalised(coordinates: np.ndarray) -> bool:
-    is_tiny = coordinates.size > 0 and abs(coordinates).max() < MOST_NORMALISED
-    return bool(is_tiny and (coordinates % 1).any())
+_SAMPLE = 1_000
+_ENOUGH = 7  # boxes that speak for another format
+_CERTAIN = "have areas that fit them as xyxy corners and not as xywh"
+_WAYS_TO_HONOUR = {
+    "ignore": ("pass use_ignore=True to honour it", ("use_ignore", True)),
+    "difficult": ("protocol='voc' honours it", None),
+    "iscrowd": ("protocol='coco' honours it", None),
+}
 
 
 def check_ground_truth(
-    ground_truth: GroundTruth, shapes: Shapes, areas: np.ndarray, findings: Findings
+    objects: GroundTruth, dataset: Dataset, settings: Settings, findings: Findings
 ) -> None:
-    rows = _sample(len(ground_truth))
-    boxes, areas = shapes.boxes[rows], areas[rows]
-    if len(boxes) < 4:
-        return
-    with np.errstate(all="ignore"):
-        shares = areas / (boxes[:, 2] * boxes[:, 3])
-        fit_as_given = np.count_nonzero(abs(shares - 1) < 0.02) > len(boxes) / 2
-        may_be_corners = (boxes[:, 2:] > boxes[:, :2]).all()
-        if may_be_corners and not fit_as_given and _areas_fit_corners(boxes, areas):
-            findings.suspect(
-                "box format",
-                f"{ground_truth.source}: the areas fit the boxes as xyxy corners and not as xywh, as in "
-                f"bbox {ground_truth.quote_box((len(boxes) - 1) * rows.step)} with area "
-                f"{areas[-1]:g}; {_AS_XYWH}",
-            )
-        elif _looks_normalised(boxes):
-            findings.warn(
-                "box format",
-                f"{ground_truth.source}: all {len(boxes)} sampled boxes look normalised, like "
-                f"{ground_truth.quote_box(0)}, but they are read as pixels; {_AS_XYWH}",
-            )
-        elif may_be_corners and (count := _outside_unless_corners(shapes, rows)):
-            findings.warn(
-                "box format",
-                f"{ground_truth.source}: {count} of {len(boxes)} sampled boxes reach far outside their "
-                f"image as xywh, and all fit as xyxy corners, like {ground_truth.quote_box(0)}; "
-                f"{_AS_XYWH}",
-            )
-        elif len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= 0.9 * len(boxes):
-            findings.warn(
-                "implausible area",
-                f"{ground_truth.locate(far[0] * rows.step)} has area {areas[far[0]]:g} but a box of "
-                f"{boxes[far[0], 2:].prod():g} square pixels, and {len(far)} of {len(boxes)} "
-                "sampled annotations are as far off; the size classes follow area, so remove it if "
-                "it is wrong",
-            )
+    rows = np.arange(0, len(objects), len(objects) // _SAMPLE + 1)
+    rows = rows[(dataset.objects.images[rows] >= 0) & ~np.isnan(objects.boxes[rows, 0])]
+    if len(rows) >= (1 if objects.box_format else 4) and not findings.has("inverted targets"):
+        with np.errstate(all="ignore"):
+            _check_sample(objects, dataset, rows, findings)
+    _warn_of_unused_fields(objects, dataset, settings, findings)
 
 
-def _areas_fit_corners(boxes: np.ndarray, areas: np.ndarray) -> bool:
-    shares = areas / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    return bool(np.count_nonzero(abs(shares - 1) < 0.02) >= 0.9 * len(boxes))
-
-
-def _outside_unless_corners(shapes: Shapes, rows: slice) -> int:
-    """How many boxes stick far out of their image, if that is many and none would as corners."""
-    boxes, images = shapes.boxes[rows], shapes.images[rows]
-    if len(boxes) < 8 or images.min() < 0:
-        return 0
-    edges = shapes.image_sizes[images, ::-1]
-    if boxes.min() < -1 or (boxes[:, 2:] > edges + 1.0).any():
-        return 0
-    count = int(np.count_nonzero((boxes[:, :2] + boxes[:, 2:] > 1.2 * edges).any(axis=1)))
-    return count if 4 * count >= len(boxes) else 0
-
-
-def check_detections(
-    detections: Detections, instances: DetectionInstances, findings: Findings
+def _check_sample(
+    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, findings: Findings
 ) -> None:
-    """Boxes are tried against the objects instead, which `diagnoses` does."""
-    rows = _sample(len(detections))
-    if instances.poses is not None:
-        noun, points = "keypoints", instances.poses.points
-        is_normalised = _looks_normalised(points[_sample(len(points))])
-    elif instances.masks is not None and instances.extents is not None and len(detections) >= 4:
-        noun, are_polygons = "polygons", (instances.masks.kinds[rows] == POLYGONS).all()
-        is_normalised = bool(are_polygons and instances.extents.areas[rows].max() <= 1)
-    else:
-        return
-    if is_normalised and instances.images.min() >= 0:
-        findings.warn(
-            "normalised geometry",
-            f"{detections.locate(0)} has {noun} that span about one pixel, and so have all the sampled "
-            f"ones of {len(detections):,}; if they are normalised, give them in pixels",
+    stated, given = objects.box_format, objects.given_boxes
+    boxes = (objects.boxes if given is None else given).take(rows, axis=0).astype(np.float64)
+    layout, edges = (stated or "xywh").removesuffix(NORMALISED), dataset.images.sizes[:, ::-1]
+    areas, edges = objects.areas[rows], edges[dataset.objects.images[rows]]
+    if stated and stated != layout:
+        areas, edges = areas / edges.prod(axis=1), np.ones_like(edges)
+    evidence = _wrong_layout(boxes, areas, edges, layout) or _wrong_scale(boxes, layout, stated)
+    if evidence:
+        reason, likely = evidence
+        way_out = (
+            f"if so, pass box_format={likely!r}"
+            if stated
+            else "write the ground truth's boxes as x, y, width, height in pixels"
         )
+        (findings.suspect if reason == _CERTAIN else findings.warn)(
+            "target format" if stated else "box format",
+            f"{objects.source}: the boxes are read as {stated or 'xywh'}, but the {len(rows):,} "
+            f"sampled, like {boxes[0].tolist()}, {reason}; {way_out}",
+            ("box_format", likely) if stated else None,
+        )
+        return
+    areas, sides = dataset.objects.areas[rows], objects.boxes[rows, 2:]
+    shares = areas / (sides[:, 0] * sides[:, 1])
+    if len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= max(0.9 * len(rows), 4):
+        findings.warn(
+            "implausible area",
+            f"{objects.locate(rows[far[0]])} has area {areas[far[0]]:g} but a box of "
+            f"{sides[far[0]].prod():g} square pixels, and {len(far)} of {len(rows)} sampled "
+            "annotations are as far off; the size classes follow area, so remove it if it is wrong",
+        )
+
+
+def _wrong_scale(boxes: np.ndarray, layout: str, stated: str | None) -> tuple[str, str] | None:
+    if stated in (None, layout) and looks_normalised(boxes):
+        remark = " (each target then needs an 'orig_size')" * bool(stated)
+        return f"look normalised, so every object counts as small{remark}", layout + NORMALISED
+    if stated not in (None, layout) and np.median(abs(boxes).max(axis=1)) > 2:
+        return "mostly lie far beyond 1, as pixels do", layout
+    return None
+
+
+def _wrong_layout(
+    boxes: np.ndarray, areas: np.ndarray, edges: np.ndarray, layout: str
+) -> tuple[str, str] | None:
+    """Corners that are read as something else come out inverted, and are caught by that."""
+    if layout not in ("xywh", "cxcywh"):
+        return None
+    first, last = boxes[:, :2], boxes[:, 2:]
+
+    def share_with_area(sides: np.ndarray) -> float:
+        return np.count_nonzero(abs(areas / (sides[:, 0] * sides[:, 1]) - 1) < 0.02) / len(boxes)
+
+    def all_fit_as_read() -> bool:
+        return bool((first + last * (1 if layout == "xywh" else 0.5) <= edges * 1.01).all())
+
+    if (last >= first * 0.999).all():
+        areas_fit_as_read = share_with_area(last) > 0.5
+        if not areas_fit_as_read and share_with_area(last - first) >= 0.9:
+            return _CERTAIN, "xyxy"
+        outside = np.count_nonzero((first + last > 1.2 * edges).any(axis=1))
+        fit_as_corners = boxes.min() >= -1 and (last <= edges * 1.002).all()
+        if fit_as_corners and len(boxes) >= 8 and 4 * outside >= len(boxes):
+            return f"all fit their image as xyxy corners, and {outside} reach far outside", "xyxy"
+        if not areas_fit_as_read and _are_ordered(first, last) and not all_fit_as_read():
+            return "all end beyond where they start, as xyxy corners do", "xyxy"
+    if layout == "xywh" and _are_ordered(last / 2, first) and not all_fit_as_read():
+        return "all keep half their size from the origin, as cxcywh centres do", "cxcywh"
+    if layout == "cxcywh" and first.min() >= 0:
+        outside = np.count_nonzero((first < 0.375 * last).any(axis=1))
+        if outside >= max(_ENOUGH, len(boxes) / 5):
+            return "often start well outside the image, as if they began at a corner", "xywh"
+    return None
+
+
+def _are_ordered(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether no `low` exceeds its `high`, though many would if they were paired by chance."""
+    low = low - 1e-3 * abs(low)  # rounding
+    if (low > high).any():
+        return False
+    pairs = sum(np.searchsorted(np.sort(high[:, axis]), low[:, axis]).sum() for axis in (0, 1))
+    return bool(pairs / len(low) >= _ENOUGH)
+
+
+def _warn_of_unused_fields(
+    objects: GroundTruth, dataset: Dataset, settings: Settings, findings: Findings
+) -> None:
+    protocol, honoured = settings.protocol, settings.ignored_fields
+    for name, (way_out, advice) in _WAYS_TO_HONOUR.items():
+        if name not in honoured and objects.any_has(name):
+            is_lost = objects.has(name) & ~objects.has(*honoured) & (dataset.objects.images >= 0)
+            if len(rows := np.flatnonzero(is_lost)):
+                findings.warn(
+                    f"{name} flag",
+                    f"{objects.locate(rows[0])} has {name} set ({counted(len(rows), 'annotation')})"
+                    f", which the {protocol.name} protocol disregards; {way_out}",
+                    advice,
+                )
+    for other in PROTOCOLS if not protocol.image_lists else ():
+        if count := int(np.count_nonzero(objects.images.has(*other.image_lists[:1]))):
+            findings.warn(
+                "lvis fields",
+                f"{objects.source} has {other.image_lists[0]} on {counted(count, 'image')}, which "
+                f'the {protocol.name} protocol disregards; pass protocol="{other.name}" for '
+                f"{other.name.upper()}'s numbers",
+                ("protocol", other.name),
+            )
+            return

@@ -4,28 +4,32 @@ from collections import Counter
 
 import numpy as np
 
-from detval._kernels.table import HAS_BOX, NO_KEY
-from detval.core.annotations import GroundTruth
+from detval._kernels.table import NO_KEY
 from detval.core.dataset import Dataset
 from detval.diagnostics.result_warnings import repeated_rows
-from detval.errors import Findings, counted, show
+from detval.errors import Findings
+from detval.geometry import Geometry
+from detval.io.columns import GroundTruth
+from detval.utils.text import counted, show
 
 _EDGE_TOLERANCE = 1.0  # pixels, for rounding and for boxes that include both ends
 
 
-def note_health(ground_truth: GroundTruth, dataset: Dataset, findings: Findings) -> None:
+def note_health(
+    objects: GroundTruth, dataset: Dataset, geometry: Geometry, findings: Findings
+) -> None:
     instances = dataset.objects
-    rows = np.flatnonzero(instances.in_scope() & (ground_truth.flags & HAS_BOX != 0))
-    x, y, width, height = ground_truth.boxes[rows].T
+    rows = np.flatnonzero(instances.in_scope() & objects.has("bbox"))
+    x, y, width, height = objects.boxes[rows].T
     image_height, image_width = dataset.images.sizes[instances.images[rows]].T
-    areas = ground_truth.areas[rows]
+    areas = objects.areas[rows]
 
     def note(kind: str, faulty: np.ndarray, problem: str) -> None:
         if len(faulty):
             row = faulty[0]
             findings.note(
                 kind,
-                f"{ground_truth.locate(row)} {problem}: bbox {ground_truth.boxes[row].tolist()}, area "
+                f"{objects.locate(row)} {problem}: bbox {objects.boxes[row].tolist()}, area "
                 f"{instances.areas[row]:g} ({counted(len(faulty), 'annotation')})",
             )
 
@@ -40,28 +44,29 @@ def note_health(ground_truth: GroundTruth, dataset: Dataset, findings: Findings)
     note("far area", rows[far], "has an area far from its box's")
     note("degenerate box", rows[(width == 0) | (height == 0)], "has a degenerate box, of no size")
     note("box outside image", rows[outside], "reaches outside its image")
-    note("duplicate box", repeated_rows(instances, rows), "is a duplicate of an earlier annotation")
-    _note_catalogues(ground_truth, dataset, findings)
+    repeats = repeated_rows(instances, rows, geometry)
+    note("duplicate box", repeats, "is a duplicate of an earlier annotation")
+    _note_catalogues(objects, dataset, findings)
 
 
-def _note_catalogues(ground_truth: GroundTruth, dataset: Dataset, findings: Findings) -> None:
+def _note_catalogues(objects: GroundTruth, dataset: Dataset, findings: Findings) -> None:
     classes, labels = dataset.objects.classes, dataset.categories.labels()
     uses = np.bincount(classes[classes >= 0], minlength=dataset.class_count)
     if unused := [labels[index] for index in np.flatnonzero(uses == 0)]:
         findings.note(
             "unused category",
-            f"{ground_truth.source} has {counted(len(unused), 'unused category')}, with no annotations "
+            f"{objects.source} has {counted(len(unused), 'unused category')}, with no annotations "
             f"and so no AP: {show(unused)}",
         )
-    assert ground_truth.ids is not None
+    assert objects.ids is not None
     for kind, values in {
-        "annotation id": ground_truth.ids.take(ground_truth.ids.keys != NO_KEY).tolist(),
+        "annotation id": objects.ids.take(objects.ids.keys != NO_KEY).tolist(),
         "category name": filter(None, dataset.categories.names),
         "file name": filter(None, dataset.images.file_names()),
     }.items():
         if repeats := [value for value, count in Counter(values).items() if count > 1]:
             findings.note(
                 f"repeated {kind}",
-                f"{ground_truth.source} repeats {counted(len(repeats), kind)}: {show(repeats)}; detval "
+                f"{objects.source} repeats {counted(len(repeats), kind)}: {show(repeats)}; detval "
                 "keeps the records apart, but other tools may not",
             )

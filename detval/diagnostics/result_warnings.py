@@ -2,44 +2,61 @@
 
 import numpy as np
 
-from detval.core.annotations import Detections
-from detval.core.box_formats import NORMALISED
-from detval.core.dataset import Dataset, Instances
+from detval._kernels.rle_columns import POLYGONS
+from detval.core.box_formats import NORMALISED, looks_normalised
+from detval.core.dataset import UNKNOWN, Dataset, Instances
 from detval.core.matching import Matches
-from detval.errors import Findings, counted, show
-from detval.join.classes import UNKNOWN
+from detval.errors import Findings
+from detval.geometry import Geometry
+from detval.io.columns import Detections
 from detval.settings import Settings
+from detval.utils.text import counted, show
 
+_SAMPLE = 128
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def unknown_classes(dataset: Dataset) -> np.ndarray:
     """The rows of detections whose class the ground truth lacks."""
-    detections = dataset.detections
-    if not len(detections.classes) or detections.classes.min() >= 0:
-        return np.empty(0, np.intp)
-    return np.flatnonzero((detections.classes == UNKNOWN) & (detections.images >= 0))
+    classes, images = dataset.detections.classes, dataset.detections.images
+    return np.flatnonzero(classes.min(initial=0) < 0 and (classes == UNKNOWN) & (images >= 0))
 
 
 def warn_of_unknown_classes(
     rows: np.ndarray, detections: Detections, by_name: bool, settings: Settings, findings: Findings
 ) -> None:
-    if len(rows):
-        distinct = detections.category_ids.take(rows).distinct()[0]
-        labels = distinct.tolist()
-        if by_name and detections.categories:
-            names, indices = (
-                detections.categories.labels(),
-                detections.categories.ids.find(distinct).tolist(),
-            )
-            labels = [id_ if at < 0 else names[at] for id_, at in zip(labels, indices, strict=True)]
-        counts = settings.class_agnostic and settings.category_ids is None
+    if not len(rows):
+        return
+    distinct = detections.category_ids.take(rows).distinct()[0]
+    labels = distinct.tolist()
+    if by_name and (own := detections.categories):
+        names, indices = own.labels(), own.ids.find(distinct).tolist()
+        labels = [id_ if at < 0 else names[at] for id_, at in zip(labels, indices, strict=True)]
+    counts = settings.class_agnostic and settings.category_ids is None
+    findings.warn(
+        "unknown category",
+        f"{detections.locate(rows[0])} has a category that the ground truth lacks "
+        f"({counted(len(rows), 'detection')}, labelled {show(labels)}); they are "
+        f"{'scored like the others' if counts else 'left out'}, so pass label_map if the model "
+        "numbers its classes in another way",
+        ("label_map", None),
+    )
+
+
+def warn_of_normalised_shapes(dataset: Dataset, detections: Detections, findings: Findings) -> None:
+    """Boxes are tried against the objects instead."""
+    own, noun = dataset.detections, None
+    if own.poses and looks_normalised(own.poses.points[:: len(own.poses.points) // _SAMPLE + 1]):
+        noun = "keypoints"
+    elif own.masks and own.extents and len(detections) >= 4:
+        rows = slice(None, None, len(detections) // _SAMPLE + 1)
+        if (own.masks.kinds[rows] == POLYGONS).all() and own.extents.areas[rows].max() <= 1:
+            noun = "polygons"
+    if noun and own.images.min() >= 0 and not findings.has("not finite"):
         findings.warn(
-            "unknown category",
-            f"{detections.locate(rows[0])} has a category that the ground truth lacks "
-            f"({counted(len(rows), 'detection')}, labelled {show(labels)}); they are "
-            f"{'scored like the others' if counts else 'left out'}, so pass label_map if the "
-            "model numbers its classes in another way",
+            "normalised geometry",
+            f"{detections.locate(0)} has {noun} that span about one pixel, and so have all the "
+            f"sampled ones of {len(detections):,}; if they are normalised, give them in pixels",
         )
 
 
@@ -48,7 +65,7 @@ def warn_of_other_sizes(
 ) -> None:
     """Results that list their images at another size were probably made on resized copies."""
     own = detections.images
-    is_relative = settings.iou_type == "bbox" and (settings.box_format or "").endswith(NORMALISED)
+    is_relative = settings.geometry.field == "bbox" and NORMALISED in str(settings.box_format)
     if own is None or is_relative or not own.sizes.any():
         return
     own_of_image = np.full(unfiltered.image_count + 1, -1, np.int32)
@@ -58,8 +75,8 @@ def warn_of_other_sizes(
     if len(odd := np.flatnonzero(((theirs != ours) & (theirs > 0) & (ours > 0)).any(axis=1))):
         findings.warn(
             "image size",
-            f"{detections.source} gives image {show(unfiltered.images.ids.at(images[odd[0]]))} a [height, "
-            f"width] of {theirs[odd[0]].tolist()}, but the ground truth has "
+            f"{detections.source} gives image {show(unfiltered.images.ids.at(images[odd[0]]))} a "
+            f"[height, width] of {theirs[odd[0]].tolist()}, but the ground truth has "
             f"{ours[odd[0]].tolist()} ({counted(len(odd), 'image')}); coordinates are compared as "
             "given, so scale them back if the images were resized",
         )
@@ -70,9 +87,8 @@ def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
     _, low, high = settings.area_ranges[settings.main_range]
     # The first few nearly always settle it.
     for some in (rows[:64], rows):
-        if (
-            ~objects.ignored[some] & (low <= objects.areas[some]) & (objects.areas[some] <= high)
-        ).any():
+        areas = objects.areas[some]
+        if (~objects.ignored[some] & (low <= areas) & (areas <= high)).any():
             return
     message = "the ground truth has no objects to score, so AP is undefined"
     if len(rows):
@@ -86,7 +102,7 @@ def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
 def warn_of_bare_images(
     unfiltered: Dataset, matches: Matches, source: str, findings: Findings
 ) -> None:
-    """`whole` is the scene before it was narrowed."""
+    """`unfiltered` is the dataset before its selection."""
     dataset = matches.dataset
     if not len(matches.cells.rows):
         return
@@ -107,6 +123,7 @@ def warn_of_bare_images(
             f"{counted(int(np.count_nonzero(annotated)), 'annotated image')}, such as image "
             f"{show(dataset.images.ids.at(int(bare.argmax())))}; their objects count as missed, so "
             "pass image_ids if the model saw only some",
+            ("image_ids", None),
         )
 
 
@@ -120,12 +137,14 @@ def warn_of_max_dets(matches: Matches, findings: Findings) -> None:
     objects = regular[cells.starts[overfull + 1]] - regular[cells.starts[overfull]]
     if (count := int(np.count_nonzero(objects > limit))) > 0:
         row = cells.rows[cells.starts[overfull[objects.argmax()]]]
+        name = dataset.categories.labels()[dataset.objects.classes[row]]
         findings.warn(
             "cap",
-            f"image {show(dataset.images.ids.at(dataset.objects.images[row]))} has {objects.max():,} "
-            f"objects of category {show(dataset.categories.labels()[dataset.objects.classes[row]])}, "
-            f"but only the best {limit} detections of an image and category count "
+            f"image {show(dataset.images.ids.at(dataset.objects.images[row]))} has "
+            f"{objects.max():,} objects of category {show(name)}, but "
+            f"only the best {limit} detections of an image and category count "
             f"({counted(count, 'such case')}); raise max_dets to score them all",
+            ("max_dets", None),
         )
 
 
@@ -138,21 +157,18 @@ def _fingerprints(columns: list[np.ndarray]) -> np.ndarray:
     return prints
 
 
-def repeated_rows(instances: Instances, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
+def repeated_rows(
+    instances: Instances, rows: np.ndarray, geometry: Geometry, *others: np.ndarray
+) -> np.ndarray:
     """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
     # Image and area alone rule out nearly all, for a third of the work.
     rough = instances.areas.take(rows).view(np.uint64) + instances.images.take(rows).view(np.uint32)
     ordered = np.sort(rough)
     rows = rows[np.isin(rough, ordered[1:][ordered[1:] == ordered[:-1]])]
     columns = [
-        column.take(rows)
-        for column in (instances.images, instances.classes, instances.areas, *others)
+        one.take(rows) for one in (instances.images, instances.classes, instances.areas, *others)
     ]
-    columns += [*instances.boxes.take(rows, axis=0).T]
-    if instances.poses is not None and len(instances.poses.points):
-        columns += [
-            *instances.poses.points.take(instances.poses.spans[rows, 0], axis=0, mode="clip").T
-        ]
+    columns += [*instances.boxes.take(rows, axis=0).T, *geometry.fingerprint(instances, rows)]
     return np.sort(np.delete(rows, np.unique(_fingerprints(columns), return_index=True)[1]))
 
 
@@ -160,14 +176,12 @@ def warn_of_duplicates(
     unfiltered: Dataset, matches: Matches, detections: Detections, findings: Findings
 ) -> None:
     instances, tied = unfiltered.detections, matches.ranking.tied_rows
-    if not len(tied):
-        return
     tied = tied[instances.areas.take(tied) > 0]  # what is left of diverged detections is all alike
-    hulls = () if instances.extents is None else (instances.extents.hulls.view(np.uint64)[:, 0],)
-    if len(rows := repeated_rows(instances, tied, instances.scores, *hulls)):
+    geometry = matches.settings.geometry
+    if len(tied) and len(rows := repeated_rows(instances, tied, geometry, instances.scores)):
         findings.warn(
             "duplicate detections",
-            f"{detections.locate(rows[0])}, on image {show(detections.image_ids.at(rows[0]))}, is an exact "
-            f"duplicate of an earlier detection ({counted(len(rows), 'duplicate')}); they count as "
-            "false alarms, so remove them if an image was predicted twice",
+            f"{detections.locate(rows[0])}, on image {show(detections.image_ids.at(rows[0]))}, is "
+            f"an exact duplicate of an earlier detection ({counted(len(rows), 'duplicate')}); they "
+            "count as false alarms, so remove them if an image was predicted twice",
         )

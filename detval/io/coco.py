@@ -1,77 +1,144 @@
-"""A file or parsed JSON -> its lists as raw columns, by the fast reader or the general one."""
+"""COCO JSON, as a file or parsed, by the fast reader or the general one."""
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval._kernels.read_json import IN_ANNOTATIONS, IN_CATEGORIES, IN_IMAGES, Block
-from detval._kernels.read_objects import MISSING, read_records
-from detval._kernels.table import DETECTIONS, GROUND_TRUTH, IMAGES, Table
-from detval.core.annotations import Fault, Masks, Poses, locate_record
+from detval._kernels.read_json import IN_ANNOTATIONS, IN_CATEGORIES, IN_IMAGES
+from detval._kernels.table import DETECTIONS, GROUND_TRUTH, IMAGES, NO_KEY, Table
+from detval.core.annotations import Annotations, Attributes, Masks, Poses, lacks_area
 from detval.core.ids import Ids
-from detval.errors import InputError, more_like_it, show
+from detval.errors import InputError
+from detval.io.catalogues import read_categories, read_images, to_attribute
+from detval.io.columns import Detections, GroundTruth, Request
 from detval.io.json_blocks import read_blocks
 from detval.io.json_text import parse_json
-from detval.io.sources import Source
+from detval.io.records import SWAPPED, read_list
+from detval.io.sources import Source, opened
+from detval.utils.text import show
 
-MAX_ROWS = 500_000_000
+# No evaluation can do without these. Faults in other fields wait until the field is needed.
+_ESSENTIAL_FIELDS = ("record", "image entry", "image_id", "category_id", "score", "area")
 
-_SWAPPED = "the ground truth comes first and the detections second"
 
-
-@dataclass(frozen=True, eq=False)
-class Document:
-    """Each list is None if the document lacks it."""
+class Document(NamedTuple):
+    """The lists as raw columns (see Table.columns), with None for one that is lacking."""
 
     source: str
     list_name: str
-    annotations: dict[str, Any]  # see Table.columns
+    annotations: dict[str, Any]
     images: dict[str, Any] | None
     categories: list[Any] | None
-    faults: list[Fault] = field(default_factory=list)
+    faults: tuple[Any, ...] = ()
+    attributes: tuple[Attributes, Attributes] = ({}, {})  # of the annotations and of the images
     is_verbatim: bool = False  # the columns hold all that the records do
 
     def common_columns(self) -> dict[str, Any]:
         """The fields of `Annotations`."""
-        columns = self.annotations
-        names, masks = tuple(columns["names"]), Masks(*columns["masks"])
+        columns, names = self.annotations, tuple(self.annotations["names"])
+        masks, poses = Masks(*columns["masks"]), Poses(columns["points"], columns["point_spans"])
         return {
-            "source": self.source,
-            "list_name": self.list_name,
-            "image_ids": Ids(columns["images"], names),
-            "category_ids": Ids(columns["categories"], names),
-            "boxes": columns["boxes"],
-            "flags": columns["flags"],
-            "masks": masks if masks.kinds.any() else None,
-            "poses": Poses(columns["points"], columns["point_spans"])
-            if len(columns["points"])
-            else None,
-            "faults": tuple(self.faults),
-        }
+            "source": self.source, "list_name": self.list_name, "faults": self.faults,
+            "image_ids": Ids(columns["images"], names), "boxes": columns["boxes"],
+            "category_ids": Ids(columns["categories"], names), "flags": columns["flags"],
+            "masks": masks if masks.kinds.any() else None, "attributes": self.attributes[0],
+            "poses": poses if len(poses.points) else None,
+        }  # fmt: skip
 
 
-def read_document(
-    given: Any, name: str, kind: int, with_masks: bool, with_points: bool, threads: int
-) -> Document:
-    """`given` is a Source, or Python objects that messages call `name`."""
-    if isinstance(given, Source):
-        name = given.name
-        block = read_blocks(given, kind, with_masks, with_points, threads)
-        if block is not None and (document := _from_block(block, name, kind)):
-            return document
-        given = parse_json(given)
-    return _from_objects(given, name, Table(kind, with_masks, with_points))
+def recognises(given: Any) -> bool:
+    return True  # whatever no other format takes is read, or refused, as COCO
 
 
-def _from_block(block: Block, name: str, kind: int) -> Document | None:
-    if not block.lists & IN_ANNOTATIONS or (kind == GROUND_TRUTH and not block.wrapped):
-        return None
+def read_ground_truth(given: Any, request: Request) -> GroundTruth:
+    return ground_truth_from(read_document(given, GROUND_TRUTH, request), request)
+
+
+def read_detections(given: Any, request: Request) -> Detections:
+    return detections_from(read_document(given, DETECTIONS, request), request)
+
+
+def ground_truth_from(document: Document, request: Request) -> GroundTruth:
+    source, findings, columns = document.source, request.findings, document.common_columns()
+    if document.images is None or document.categories is None:
+        key = "images" if document.images is None else "categories"
+        raise InputError(f"{source} has no {key!r}; ground truth needs a list of them")
+    images, listings = read_images(document.images, document.attributes[1], source, findings)
+    ground_truth = GroundTruth(
+        **columns,
+        ids=Ids(document.annotations["ids"], columns["image_ids"].names),
+        areas=document.annotations["values"],
+        images=images,
+        categories=read_categories(document.categories, source, findings),
+        listings=listings,
+    )
+    ground_truth.require(_ESSENTIAL_FIELDS, findings)
+    return ground_truth
+
+
+def detections_from(document: Document, request: Request) -> Detections:
+    source, findings, columns = document.source, request.findings, document.common_columns()
+    if len(named := document.annotations["listings"]):
+        columns["file_names"] = Ids(
+            np.full(len(columns["flags"]), NO_KEY), columns["image_ids"].names
+        )
+        columns["file_names"].keys[named["row"]] = named["key"]
+    if document.images is not None:
+        columns["images"], _ = read_images(
+            document.images, document.attributes[1], source, findings
+        )
+    if document.categories is not None:
+        columns["categories"] = read_categories(document.categories, source, findings)
+    detections = Detections(**columns, scores=document.annotations["values"])
+    detections.require(_ESSENTIAL_FIELDS, findings)
+    return detections
+
+
+def read_document(given: Any, kind: int, request: Request) -> Document:
+    name = "ground truth" if kind == GROUND_TRUTH else "detections"
+    with opened(given, name) as given:
+        given = list(given) if hasattr(given, "__next__") else given  # it may be read twice
+        document = _read(given, name, kind, request)
+        if _needs_other_shapes(document, kind, request.field):
+            return _read(given, name, kind, request._replace(field=None))
+    return document
+
+
+def _needs_other_shapes(document: Document, kind: int, field: str | None) -> bool:
+    """Whether a box or an area has to be worked out from something that was passed over."""
+    if field in (None, "segmentation"):
+        return False
+    rows = Annotations(**document.common_columns())
+    if not rows.all_have("bbox") and (
+        field == "bbox" or rows.has("segmentation")[~rows.has("bbox")].any()
+    ):
+        return True
+    if kind == DETECTIONS:
+        return False
+    return bool(
+        rows.has("segmentation")[lacks_area(document.annotations["values"], rows.boxes)].any()
+    )
+
+
+def _read(given: Any, name: str, kind: int, request: Request) -> Document:
+    shapes = request.field in (None, "segmentation"), request.field in (None, "keypoints")
+    if not isinstance(given, Source):
+        return _from_objects(given, name, Table(kind, *shapes), request.attributes)
+    # The fast reader knows a fixed list of fields, so attributes take the general one.
+    block = None if request.attributes else read_blocks(given, kind, *shapes, request.threads)
+    if (
+        block is None
+        or not block.lists & IN_ANNOTATIONS
+        or not (block.wrapped or kind == DETECTIONS)
+    ):
+        return _from_objects(
+            parse_json(given), given.name, Table(kind, *shapes), request.attributes
+        )
     categories = json.loads(b"[%s]" % block.categories.to_array(np.uint8)[:-1].tobytes())
     return Document(
-        name,
+        given.name,
         "annotations" if block.wrapped else "results",
         block.annotations.columns(),
         block.images.columns() if block.lists & IN_IMAGES else None,
@@ -80,35 +147,40 @@ def _from_block(block: Block, name: str, kind: int) -> Document | None:
     )
 
 
-def _from_objects(given: Any, name: str, table: Table) -> Document:
-    list_name = "annotations"
+def _from_objects(given: Any, name: str, table: Table, keys: tuple[str, ...]) -> Document:
+    list_name, are_results = "annotations", table.kind == DETECTIONS
     is_record = isinstance(given, Mapping) and "image_id" in given and "annotations" not in given
-    if table.kind == DETECTIONS and is_record:
-        given = [given]  # JSON Lines with one line
-    if table.kind == DETECTIONS and _is_list(given):
-        given, list_name = {"annotations": given}, "results"
+    if are_results and (is_record or _is_list(given)):  # JSON Lines may have just one line
+        given, list_name = {"annotations": [given] if is_record else given}, "results"
+    if _is_list(given):
+        raise InputError(f"{name} is a list, like results, not ground truth; {SWAPPED}")
     if not isinstance(given, Mapping):
-        if table.kind == GROUND_TRUTH and _is_list(given):
-            raise InputError(f"{name} is a list, like results, not ground truth; {_SWAPPED}")
-        expected = "a list" if table.kind == DETECTIONS else "a dictionary with 'annotations'"
+        expected = "a list" if are_results else "a dictionary with 'annotations'"
         raise InputError(f"{name} must be {expected}, not {show(given)}")
     annotations, images, categories = (
         _list_in(given, key, name) for key in ("annotations", "images", "categories")
     )
     if annotations is None:
-        expected = (
-            "ground truth needs" if table.kind == GROUND_TRUTH else "results are a list, or hold"
-        )
+        expected = "results are a list, or hold" if are_results else "ground truth needs"
         raise InputError(
             f"{name} has no 'annotations', only {show(list(given))}; {expected} a list of that name"
         )
     image_table = Table(IMAGES)
-    faults = [
-        *_read_list(image_table, images or [], name, "images"),
-        *_read_list(table, annotations, name, list_name),
-    ]
+    faults = (
+        *read_list(image_table, images or [], name, "images"),
+        *read_list(table, annotations, name, list_name),
+    )
+    attributes = _attributes_in(annotations, keys), _attributes_in(images or [], keys)
+    if lacking := [key for key in keys if key not in attributes[0] and key not in attributes[1]]:
+        raise InputError(f"{name} has no image and no annotation with {show(lacking[0])} to keep")
     image_columns = None if images is None else image_table.columns()
-    return Document(name, list_name, table.columns(), image_columns, categories, faults)
+    return Document(name, list_name, table.columns(), image_columns, categories, faults, attributes)
+
+
+def _attributes_in(records: list[Any], keys: tuple[str, ...]) -> Attributes:
+    """Those of the keys that any record has, with None for the records that lack one."""
+    columns = {k: [r.get(k) if isinstance(r, Mapping) else None for r in records] for k in keys}
+    return {k: to_attribute(c) for k, c in columns.items() if any(v is not None for v in c)}
 
 
 def _is_list(given: object) -> bool:
@@ -120,30 +192,3 @@ def _list_in(document: Mapping[str, Any], key: str, name: str) -> list[Any] | No
     if items is not None and not _is_list(items):
         raise InputError(f"{name}: {key!r} must be a list, not {show(items)}")
     return items if items is None or type(items) is list else list(items)
-
-
-def check_row_count(count: int, name: str) -> None:
-    if count > MAX_ROWS:
-        raise InputError(f"{name} has {count:,} rows, more than the limit of {MAX_ROWS:,}")
-
-
-def _read_list(table: Table, records: list[Any], name: str, list_name: str) -> Iterator[Fault]:
-    check_row_count(len(records), name)
-    faults = read_records(table, records)
-    if not faults:
-        return
-    columns = table.columns()
-    ids = None if table.kind == DETECTIONS else Ids(columns["ids"], tuple(columns["names"]))
-    for (key, problem), (row, value, count) in faults.items():
-        location = locate_record(name, list_name, row, ids)
-        if problem == MISSING:
-            message = f"{location} has no {key!r}, only {show(value)}{more_like_it(count)}; "
-            looks_like_truth = key == "score" and list_name == "annotations"
-            message += (
-                f"if this is ground truth, {_SWAPPED}" if looks_like_truth else "each needs one"
-            )
-        else:
-            message = f"{location}: {key} is {show(value)}{more_like_it(count)}, but it {problem}"
-        yield Fault(
-            "image entry" if key == "id" and table.kind == IMAGES else key, problem, message
-        )

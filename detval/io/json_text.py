@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from detval.errors import InputError, show
+from detval.errors import InputError
 from detval.io.sources import Source
+from detval.utils.text import show
 
 _NEXT_VALUE = re.compile(r"[^ \t\n\r]")
 _LAST_TOKEN = re.compile(r"(?:[-.eE][-+]?|t|tru?|f|fa|fals?|n|nul?|u[0-9a-fA-F]{0,4})?\s*")

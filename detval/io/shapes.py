@@ -1,4 +1,4 @@
-"""One image's masks and keypoints -> what is kept of them. Bad values raise BadValue."""
+"""Masks and keypoints as arrays -> their columns. Bad values raise BadValue."""
 
 import math
 from collections.abc import Mapping
@@ -7,50 +7,52 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_objects import BadValue, read_masks
-from detval._kernels.rle_columns import POLYGONS
-from detval._kernels.table import SIDE_LIMIT
+from detval._kernels.table import MASK_LIMITS, are_mask_sizes
 from detval.core import mask_columns
 from detval.core.annotations import Masks
-from detval.io.tensors import is_tensor, to_numbers
-from detval.training.fields import check_count, check_finite
+from detval.io.tensors import check_count, check_finite, is_tensor, to_numbers
 
 _PROBABILITY_SLACK = 0.01  # resizing overshoots a little
 _FULL_BYTE = 255
 _MOST_MARKS = 16
 
 
-def to_masks(given: Any, count: int, is_target: bool) -> tuple[Masks | None, list[int]]:
-    """From [N, H, W] or [N, 1, H, W] pixels or a list of COCO RLEs; and the rows that hold NaN."""
-    if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
+def to_masks(
+    given: Any, count: int, must_be_finite: bool, takes_polygons: bool = False
+) -> tuple[Masks | None, list[int]]:
+    """From [N, H, W] or [N, 1, H, W] pixels or COCO's forms; and the rows that hold NaN."""
+    first = given[0] if isinstance(given, list | tuple) and given else np.empty(0)
+    if isinstance(first, Mapping) or (takes_polygons and not hasattr(first, "shape")):
         check_count(len(given), count, (len(given),))
-        return _from_rles(list(given)), []
+        columns, faults = read_masks([[] if one is None else one for one in given])
+        if faults:
+            raise BadValue(f"has a mask in row {faults[0][0]} that {faults[0][1]}")
+        return mask_columns.compact(Masks(*columns)), []
     # Thresholding on the device leaves a quarter to copy.
     on_device = is_tensor(given) and given.device.type not in ("cpu", "meta") and given.numel()
     diverged: list[int] = []
     if on_device and given.is_floating_point() and given.ndim:
-        given, diverged = _threshold(given.detach(), is_target)
+        given, diverged = _threshold(given.detach(), must_be_finite)
     pixels = to_numbers(given)
     shape = pixels.shape
-    if not pixels.size:
-        check_count(0, count, shape)
-        return None, []
-    if pixels.ndim == 4 and shape[1] == 1:
-        pixels = pixels[:, 0]
-    if pixels.ndim != 3:
+    if pixels.size and not (len(shape) == 3 or (len(shape) == 4 and shape[1] == 1)):
         raise BadValue(f"must have shape [N, H, W] or [N, 1, H, W], or be RLEs, not {list(shape)}")
-    check_count(len(pixels), count, shape)
-    if max(shape[-2:]) > SIDE_LIMIT or shape[-2] * shape[-1] >= 2**32:
-        raise BadValue(f"must have sides of up to {SIDE_LIMIT:,}, and under 2**32 pixels a mask")
+    check_count(pixels.size and len(pixels), count, shape)
+    if not pixels.size:
+        return None, []
+    if not are_mask_sizes(np.array([shape[-2:]]))[0]:
+        raise BadValue(f"must have sides that are {MASK_LIMITS}")
+    pixels = pixels[:, 0] if len(shape) == 4 else pixels
     if pixels.dtype.kind == "f":
-        pixels, diverged = _threshold(pixels, is_target)
+        pixels, diverged = _threshold(pixels, must_be_finite)
     elif pixels.dtype != bool and _are_soft(pixels):
         pixels = pixels > _FULL_BYTE // 2
     return mask_columns.from_bitmaps(pixels), diverged
 
 
-def _threshold(probabilities: Any, is_target: bool) -> tuple[Any, list[int]]:
+def _threshold(probabilities: Any, must_be_finite: bool) -> tuple[Any, list[int]]:
     low, high = float(probabilities.min()), float(probabilities.max())
-    if not (is_target or math.isfinite(high - low)):
+    if not (must_be_finite or math.isfinite(high - low)):
         rows = [row for row, mask in enumerate(probabilities) if not (abs(mask) < math.inf).all()]
         return probabilities > 0.5, rows
     if not -_PROBABILITY_SLACK <= low <= high <= 1 + _PROBABILITY_SLACK:
@@ -63,54 +65,32 @@ def _threshold(probabilities: Any, is_target: bool) -> tuple[Any, list[int]]:
 
 def _are_soft(pixels: np.ndarray) -> bool:
     """Whether integers are probabilities out of 255, and not a mark or a few for the foreground."""
-    high = pixels.max()
-    if high <= 1 or all(
-        np.count_nonzero(m == m.max()) == np.count_nonzero(m) for m in pixels if m.any()
-    ):
+    high, count = pixels.max(), np.count_nonzero
+    if high <= 1 or all(count(mask) in (0, count(mask == mask.max())) for mask in pixels):
         return False
     if high > _FULL_BYTE or pixels.min() < 0:
         raise BadValue(
             f"holds several integers from {pixels.min()} to {high} in one mask, which are not "
             "probabilities out of 255; threshold them first"
         )
-    return bool(
-        high > _FULL_BYTE // 2 or np.count_nonzero(np.bincount(pixels.ravel())) > _MOST_MARKS
-    )
+    return bool(high > _FULL_BYTE // 2 or count(np.bincount(pixels.ravel())) > _MOST_MARKS)
 
 
-def _from_rles(rles: list[Any]) -> Masks:
-    columns, faults = read_masks(rles)
-    if faults:
-        raise BadValue(f"has a mask in row {faults[0][0]} that {faults[0][1]}")
-    masks = Masks(*columns)
-    if len(rows := np.flatnonzero(masks.kinds <= POLYGONS)):
-        raise BadValue(f"must be RLEs with 'size' and 'counts' throughout, unlike row {rows[0]}")
-    problems = mask_columns.measure(masks, None, 1).problems
-    if len(rows := np.flatnonzero(problems)):
-        raise BadValue(
-            f"has a mask in row {rows[0]} that {mask_columns.PROBLEMS[problems[rows[0]]]}"
-        )
-    if (masks.sizes != masks.sizes[0]).any():
-        raise BadValue("must be masks of one size, their image's")
-    return mask_columns.take(masks, np.arange(len(rles)))  # without the reader's spare room
-
-
-def to_points(given: Any, count: int, sigma_count: int, is_target: bool) -> np.ndarray:
-    """float64 [N, K, 2], with NaN for a target's unlabelled points."""
+def to_points(given: Any, count: int, length: int | None, has_visibility: bool) -> np.ndarray:
+    """float64 [N, K, 2], with NaN for unlabelled points. K is `length`, if that is given."""
     array = to_numbers(given)
-    if not array.size:
-        check_count(0, count, array.shape)
-        return np.empty((0, sigma_count, 2))
-    layouts = [(sigma_count, 3), (sigma_count * 3,)] + [(sigma_count, 2)] * (not is_target)
-    if array.shape[1:] not in layouts:
+    shape = array.shape
+    length = length or (shape[1] // (3 if len(shape) == 2 else 1) if len(shape) > 1 else 1)
+    layouts = [(length, 3), (length * 3,)] + [(length, 2)] * (not has_visibility)
+    if array.size and shape[1:] not in layouts:
         raise BadValue(
-            f"must have shape [N, {sigma_count}, 3], for x, y and visibility, not "
-            f"{list(array.shape)}; a skeleton other than COCO's needs sigmas="
+            f"must have shape [N, {length}, 3], for x, y and visibility, not {list(shape)}; a "
+            "skeleton other than COCO's needs sigmas="
         )
-    check_count(len(array), count, array.shape)
-    array = array.reshape(count, sigma_count, -1).astype(np.float64)
-    if not is_target:
-        return array[..., :2]
+    check_count(array.size and len(array), count, shape)
+    array = array.reshape(count, length, -1 if count else 3).astype(np.float64, copy=False)
+    if not has_visibility:
+        return np.ascontiguousarray(array[..., :2])
     check_finite(array[..., 2])
     unlabelled = array[..., 2:] <= 0
     check_finite(np.where(unlabelled, 0, array[..., :2]))

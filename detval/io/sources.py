@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.buffer import allocate
-from detval.errors import InputError, MissingFileError, printable, show
+from detval.errors import InputError, MissingFileError
 from detval.utils import parallel
+from detval.utils.text import printable, show
 
 MAX_BYTES = 8 << 30
 # JSON packs some 5 to 30 times. Any ratio is accepted up to FREE_UNPACKED_BYTES.

@@ -1,13 +1,14 @@
-"""Lists, arrays and tensors -> NumPy, without importing torch."""
+"""Lists, arrays and tensors -> NumPy, without importing torch. Bad values raise BadValue."""
 
 import sys
 from typing import Any
 
 import numpy as np
 
-from detval._kernels.read_objects import BadValue, to_id
+from detval._kernels.read_objects import NOT_FINITE, BadValue, to_id
 from detval.core.box_formats import MOST_NORMALISED, NORMALISED, from_xywh, to_xywh
 from detval.core.ids import Id
+from detval.utils.text import counted
 
 # Significant bits, by the name that NumPy and torch both give the type.
 _PRECISIONS = {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}
@@ -35,7 +36,7 @@ def precision_of(dtype: Any) -> int:
 
 
 def to_numbers(value: Any) -> np.ndarray:
-    """Booleans, integers or floats, perhaps still in the caller's buffer. Raises BadValue."""
+    """Booleans, integers or floats, perhaps still in the caller's buffer."""
     try:
         array = _to_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -98,25 +99,45 @@ def in_format(box_format: str, boxes: np.ndarray, given: Any) -> np.ndarray:
     return boxes / np.tile(sides, 2) if is_in_pixels else boxes
 
 
+def are_whole(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Past the precision of the type that it came in, a float stands for several integers."""
+    return (array == np.trunc(array)) & (abs(array) <= 2.0 ** precision_of(dtype) - 1)
+
+
 def to_integers(value: Any) -> np.ndarray:
-    """int64. Raises BadValue."""
+    """int64"""
     array = to_numbers(value)
-    if array.dtype.kind == "f" and array.size:
-        # Past its precision a float stands for several integers.
-        dtype = getattr(value, "dtype", array.dtype)
-        fine = (array == np.trunc(array)) & (abs(array) <= 2.0 ** precision_of(dtype) - 1)
-        if not fine.all():
-            raise BadValue(
-                f"must be whole numbers that {type_name(dtype)} holds exactly, "
-                f"not {array[~fine][0]}"
-            )
-    if array.dtype == np.uint64 and array.size and array.max() >= 2**63:
+    dtype = getattr(value, "dtype", array.dtype)
+    if array.dtype.kind == "f" and len(odd := array[~are_whole(array, dtype)]):
+        raise BadValue(f"must be whole numbers that {type_name(dtype)} holds exactly, not {odd[0]}")
+    if array.dtype == np.uint64 and array.max(initial=0) >= 2**63:
         raise BadValue(f"must be under 2**63, not {array.max()}")
     return array.astype(np.int64, order="C")
 
 
+def to_column(value: Any, width: int, count: int | None) -> np.ndarray:
+    """[N], or with a width [N, width]. A single row may have lost its axis."""
+    array = to_numbers(value)
+    shape = array.shape
+    if array.size and not (shape[1:] == (width or 1,) or (array.ndim < 2 and width in (0, *shape))):
+        raise BadValue(f"must have shape {f'[N, {width}]' if width else '[N]'}, not {list(shape)}")
+    check_count(array.size // (width or 1), count, shape)
+    return array.reshape((-1, width) if width else -1)
+
+
+def check_count(rows: int, count: int | None, shape: tuple[int, ...]) -> None:
+    if count is not None and rows != count:
+        raise BadValue(f"has shape {list(shape)}, but it goes with {counted(count, 'label')}")
+
+
+def check_finite(array: np.ndarray) -> None:
+    if not (finite := np.isfinite(array)).all():
+        index = np.argwhere(~finite)[0]
+        raise BadValue(f"has {array[tuple(index)]} in row {index[0]}, but {NOT_FINITE}")
+
+
 def to_image_id(value: Any) -> Id:
-    """From an id, or from a list, an array or a tensor that holds one. Raises BadValue."""
+    """From an id, or from a list, an array or a tensor that holds one."""
     if isinstance(value, list | tuple) and len(value) == 1:
         value = value[0]
     if hasattr(value, "shape"):

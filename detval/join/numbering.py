@@ -4,41 +4,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from detval.core.annotations import Detections
-from detval.core.dataset import Dataset
+from detval.core.dataset import UNKNOWN, Dataset
 from detval.core.ids import loosely
-from detval.diagnostics.coordinates import Trial
-from detval.errors import Findings, counted, show
-from detval.join.classes import UNKNOWN, distinct_labels, through
+from detval.errors import Findings
+from detval.io.columns import Detections
+from detval.join.classes import distinct_labels
+from detval.join.names import through
+from detval.join.sample import Sampler, distinct_matches
 from detval.settings import Settings
+from detval.utils.text import counted, show
 
 
 def settle_numbering(
     dataset: Dataset, detections: Detections, settings: Settings, threads: int, findings: Findings
 ) -> Dataset:
-    """For label_map="contiguous". The scene has the labels counted from 0."""
-    labels = distinct_labels(detections)
-    label_of_row, numbers = labels.find(detections.category_ids, threads), labels.tolist()
-    readings = _readings(dataset, list(map(int, map(loosely, numbers))))
-    trial, best, undecided = Trial(dataset, detections, settings, findings), readings[0], None
-    for rival in readings[1:]:
-        ours, theirs = trial.votes(*(through(indices, label_of_row) for indices in (best, rival)))
+    """For label_map="contiguous". The dataset has the labels counted from 0."""
+    labels, label_of_row = distinct_labels(detections, threads)
+    best, *rivals = _readings(dataset, list(map(int, map(loosely, labels.tolist()))))
+    sampler, undecided = Sampler(dataset, settings), None
+    for rival in rivals:
+        one, other = through(best, label_of_row), through(rival, label_of_row)
+        pairs = sampler.pairs(sampler.confident(one[sampler.pool] != other[sampler.pool]))
+        ours, theirs = (distinct_matches(sampler.agreeing(pairs, own)) for own in (one, other))
         fits_as_well = np.count_nonzero(rival < 0) == np.count_nonzero(best < 0)
         if _outvotes(theirs, ours) and (fits_as_well or theirs >= 3 * ours + 5):
             best, undecided = rival, None
         elif fits_as_well and theirs and not _outvotes(ours, theirs):
-            undecided = ours, theirs
+            undecided = f"{ours} find an object in one, {theirs} in another"
     if undecided and not settings.class_agnostic:
         findings.suspect(
             "label map",
-            f"{detections.source}: the labels {show(numbers)} fit the "
-            f"{counted(dataset.class_count, 'category')} in more than one way, and the detections do "
-            f"not tell which ({undecided[0]} find an object in one, {undecided[1]} in another); "
-            "pass label_map='contiguous-from-0', 'contiguous-from-1' or a mapping",
+            f"{detections.source}: the labels {show(labels.tolist())} fit the "
+            f"{counted(dataset.class_count, 'category')} in more than one way, and the detections "
+            f"do not tell which ({undecided}); pass label_map='contiguous-from-0', "
+            "'contiguous-from-1' or a mapping",
+            ("label_map", None),
         )
-    return replace(
-        dataset, detections=replace(dataset.detections, classes=through(best, label_of_row))
-    )
+    classes = through(best, label_of_row)
+    return replace(dataset, detections=replace(dataset.detections, classes=classes))
 
 
 def _outvotes(votes: int, others: int) -> bool:

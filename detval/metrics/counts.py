@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detval.errors import InputError, show
+from detval.errors import InputError
+from detval.metrics.arguments import column, flags, require_each, require_same_length
 from detval.metrics.display import Displayed
 from detval.utils.table import Table
-from detval.utils.validation import column, flags, number, require_each, require_same_length
+from detval.utils.text import show
+from detval.utils.validation import number
 
 _MAX_BETA = 1e6
 _MAX_GRID_LABELS = 12

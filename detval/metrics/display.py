@@ -4,7 +4,8 @@ import html
 from collections.abc import Iterator
 from typing import Any
 
-from detval.utils.table import Table, format_value, plain
+from detval.utils.table import Table, plain
+from detval.utils.text import format_value
 
 
 class Displayed:

@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detval.core.accumulate import ap_of_rankings
+from detval.core.accumulate import AP_RULES, ap_of_rankings
 from detval.errors import InputError
+from detval.metrics.arguments import flags, require_same_length, score_column
 from detval.metrics.counts import Confusion, ratio
-from detval.settings import check_choice
 from detval.utils.table import Table
-from detval.utils.validation import flags, number, require_same_length, score_column, whole_number
-
-# How many recalls each kind of AP reads the envelope at.
-AP_METHODS = {"11-point": 11, "101-point": 101, "all-point": None}
+from detval.utils.validation import choice, number, switch, whole_number
 
 
 def count_at_thresholds(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -112,13 +109,9 @@ class PRCurve(Confusion):
 
     def ap(self, method: str | None = None) -> float:
         """Average precision: "11-point", "101-point" or "all-point"."""
-        method = self.method if method is None else method
-        check_choice("method", method, tuple(AP_METHODS))
-        points = AP_METHODS[method]
+        rule = AP_RULES[choice("method", self.method if method is None else method, AP_RULES)]
         ahead = self.fp.repeat(np.diff(self.tp, prepend=0))
-        grid = None if points is None else np.linspace(0, 1, points)
-        [ap] = ap_of_rankings(ahead, np.array([0, len(ahead)]), np.array([self.positives]), grid)
-        return float(ap)
+        return float(ap_of_rankings(ahead, [0, len(ahead)], [self.positives], rule)[0])
 
     def scalars(self) -> dict[str, Any]:
         return {"AP": self.ap(), "method": self.method, "positives": self.positives}
@@ -146,7 +139,7 @@ def pr_curve(
             f"positives is {total:,}, which is less than the {tp_count:,} in hits; count only one "
             "hit for each object"
         )
-    if split_ties:
+    if switch("split_ties", split_ties):
         order = np.argsort(-values, kind="stable")
         is_hit, values = is_hit[order], values[order]
     return PRCurve.of(is_hit, values, total, "all-point", split_ties)

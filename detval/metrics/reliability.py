@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detval.errors import InputError
+from detval.metrics.arguments import flags, require_same_length, score_column
 from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
 from detval.utils.table import Table
-from detval.utils.validation import flags, require_same_length, score_column, whole_number
+from detval.utils.validation import whole_number
 
 _MAX_BINS = 10_000
 

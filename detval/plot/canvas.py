@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from detval.errors import InputError, printable
 from detval.plot.extra import require
 from detval.result import Result
+from detval.utils.text import printable
+from detval.utils.validation import instance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,14 +29,8 @@ _LONGEST_NAME = 32
 
 def computed(given: Any, kind: type[Value], method: str) -> Value:
     """The value to draw: as given, or from that method of a result."""
-    if isinstance(given, Result):
-        given = getattr(given, method)()
-    if not isinstance(given, kind):
-        raise InputError(
-            f"this plot draws a {kind.__name__}, not a {type(given).__name__}; "
-            f"pass result.{method}()"
-        )
-    return given
+    given = getattr(given, method)() if isinstance(given, Result) else given
+    return instance("what this plot draws", given, kind, f"pass result.{method}()")
 
 
 def axes(ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axes:

@@ -12,7 +12,7 @@ import numpy as np
 from detval.plot import canvas
 from detval.plot.extra import require
 from detval.plot.simplify import thinned
-from detval.utils.table import format_value
+from detval.utils.text import format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detval.core.ids import Id
-from detval.errors import InputError, counted
+from detval.errors import InputError
 from detval.metrics import PRCurve
 from detval.plot import canvas
 from detval.plot.extra import require
 from detval.plot.lines import Line, draw_lines, named
-from detval.plot.simplify import envelope_corners, evenly, overlap_name
+from detval.plot.simplify import envelope_corners, evenly
 from detval.result import Result
-from detval.settings import check_choice, parse_ids
+from detval.utils.text import counted
+from detval.utils.validation import choice, id_list, instance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ def pr_curve(
     ax: Axes | None = None,
 ) -> Axes:
     """One curve, or several by name. `kind` is "raw", "envelope" or "both"."""
-    check_choice("kind", kind, tuple(_KINDS))
+    choice("kind", kind, tuple(_KINDS))
     lines = [_line(name, curve, kind) for name, curve in named(curves, PRCurve, "pr_curve")]
     return _finish(_draw(ax, lines), "Precision and recall", kind)
 
@@ -47,13 +48,13 @@ def pr_by_class(
     """A curve for each of the categories, by default for all that have objects."""
     _check(result, kind)
     classes, ids = result.per_class(), result.category_ids
-    chosen = parse_ids("categories", categories)
+    chosen = None if categories is None else id_list("categories", categories)
     indices = np.flatnonzero(classes["objects"]) if chosen is None else map(result._index, chosen)
     lines = [
         _line(canvas.short(classes["name"][index]), result.pr_curve(ids[index], iou), kind)
         for index in np.fromiter(indices, np.intp)
     ]
-    title = f"Each class at {overlap_name(result.settings)} {float(iou):g}"
+    title = f"Each class at {result.settings.geometry.overlap_name} {float(iou):g}"
     return _finish(_draw(ax, lines), title, kind)
 
 
@@ -66,7 +67,7 @@ def pr_by_iou(
     if category is None and classes.row_count == 1:
         [category] = result.category_ids
     order = np.argsort(settings.thresholds)[evenly(len(settings.thresholds), _MOST_THRESHOLDS)]
-    names = {t: f"{overlap_name(settings)} {settings.thresholds[t]:.3g}" for t in order}
+    names = {t: f"{settings.geometry.overlap_name} {settings.thresholds[t]:.3g}" for t in order}
     if category is not None:
         title = canvas.short(classes["name"][result._index(category)])
         lines = [
@@ -93,11 +94,8 @@ def pr_by_iou(
 
 
 def _check(result: Any, kind: str) -> None:
-    if not isinstance(result, Result):
-        raise InputError(
-            f"result must be a Result, not a {type(result).__name__}; draw a curve with pr_curve"
-        )
-    check_choice("kind", kind, tuple(_KINDS))
+    instance("result", result, Result, "draw a curve with pr_curve")
+    choice("kind", kind, _KINDS)
 
 
 def _line(name: str, curve: PRCurve, kind: str) -> Line:

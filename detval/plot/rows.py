@@ -9,13 +9,14 @@ import numpy as np
 
 from detval.analysis.tide import Errors
 from detval.comparison import Comparison
-from detval.errors import InputError, counted
+from detval.errors import InputError
 from detval.metrics.counts import defined_mean
 from detval.plot import canvas
 from detval.plot.simplify import evenly
 from detval.result import Result
-from detval.settings import check_choice
-from detval.utils.table import Table, format_value
+from detval.utils.table import Table
+from detval.utils.text import counted, format_value
+from detval.utils.validation import choice, instance, switch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ _VERDICTS = {
 
 def per_class_ap(classes: Table | Result, metric: str = "AP", *, ax: Axes | None = None) -> Axes:
     """A bar for each class that has objects, best first. `metric` is AP, AP50, AP75 or AR."""
-    check_choice("metric", metric, ("AP", "AP50", "AP75", "AR"))
+    choice("metric", metric, ("AP", "AP50", "AP75", "AR"))
     classes = canvas.computed(classes, Table, "per_class")
     if not {"name", metric} <= set(classes):
         raise InputError(f"the table needs the columns name and {metric}; pass result.per_class()")
@@ -77,11 +78,8 @@ def comparison(comparison: Comparison, *, per_class: bool = False, ax: Axes | No
 
     Of more classes than fit, it shows those that changed most, clear changes first.
     """
-    if not isinstance(comparison, Comparison):
-        raise InputError(
-            f"this plot draws a Comparison, not a {type(comparison).__name__}; pass "
-            "detval.compare(baseline, candidate)"
-        )
+    instance("comparison", comparison, Comparison, "pass detval.compare(baseline, candidate)")
+    per_class = switch("per_class", per_class)
     table = comparison.per_class if per_class else comparison.metrics
     rows = [row for row in table.rows() if not np.isnan(row["difference"])]
     ax, room = _axes_for_rows(ax, len(rows))

@@ -16,7 +16,7 @@ from detval.plot import canvas
 from detval.plot.lines import STYLES, Line, draw_lines, named
 from detval.plot.simplify import thinned
 from detval.result import Result
-from detval.utils.table import format_value
+from detval.utils.text import format_value
 from detval.utils.validation import number
 
 if TYPE_CHECKING:

@@ -4,16 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detval.errors import counted
 from detval.metrics import ConfusionMatrix, PRCurve
 from detval.metrics.counts import ratio
-from detval.settings import Settings
+from detval.utils.text import counted
 
 _STRETCHES = 10_000
-
-
-def overlap_name(settings: Settings) -> str:
-    return "OKS" if settings.iou_type == "keypoints" else "IoU"
 
 
 def evenly(count: int, most: int) -> np.ndarray:

@@ -1,56 +1,18 @@
-"""The rules by which COCO, LVIS and Pascal VOC score detections."""
+"""The rule sets by which detections are scored. A new one is a module and an entry here."""
 
-from dataclasses import dataclass, replace
+from detval.errors import InputError
+from detval.protocols import coco, lvis, voc
+from detval.protocols.rules import Protocol
 
-from detval._kernels.table import CROWD, DIFFICULT, IGNORE
+PROTOCOLS = (coco.COCO, coco.COCO_POSES, lvis.LVIS, voc.VOC07, voc.VOC)
+PROTOCOL_NAMES = tuple(dict.fromkeys(protocol.name for protocol in PROTOCOLS))
 
-NO_LIMIT = 2**31 - 1
-
-AreaRanges = tuple[tuple[str, float, float], ...]
-
-_ALL = ("all", 0.0, 1e10)
-_SMALL = ("small", 0.0, 32.0**2)
-_MEDIUM = ("medium", 32.0**2, 96.0**2)
-_LARGE = ("large", 96.0**2, 1e10)
-
-# COCO's per-point deviations, in tenths.
-_FACE = (0.26, 0.25, 0.25, 0.35, 0.35)
-_LIMBS = (0.79, 0.79, 0.72, 0.72, 0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89)
-COCO_SIGMAS = tuple(tenths / 10 for tenths in _FACE + _LIMBS)
+__all__ = ["PROTOCOLS", "PROTOCOL_NAMES", "Protocol", "find_protocol"]
 
 
-@dataclass(frozen=True)
-class Protocol:
-    name: str
-    thresholds: tuple[float, float, int] = (0.5, 0.95, 10)  # arguments of np.linspace
-    max_dets: tuple[int, ...] = (1, 10, 100)
-    area_ranges: AreaRanges = (_ALL, _SMALL, _MEDIUM, _LARGE)
-    recall_points: int = 101
-    integrates: bool = False  # AP is the area under the envelope, not its mean on the grid
-    epsilon: float = 2.0**-52  # added to the denominator of precision
-    ignored_flags: int = CROWD  # objects with one of these count neither as found nor as missed
-    crowds: bool = True
-    federated: bool = False  # an image counts only for the classes it lists; the cap is per image
-    best_only: bool = False  # a detection sees only its best object; ignored ones are reusable
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update({"max_dets" if key == "caps" else key: state[key] for key in state})
-
-
-COCO = Protocol("coco")
-COCO_KEYPOINTS = replace(COCO, max_dets=(20,), area_ranges=(_ALL, _MEDIUM, _LARGE))
-LVIS = Protocol("lvis", max_dets=(300,), ignored_flags=IGNORE, crowds=False, federated=True)
-VOC = Protocol(
-    "voc",
-    thresholds=(0.5, 0.5, 1),
-    max_dets=(NO_LIMIT,),
-    area_ranges=(("all", 0.0, float("inf")),),
-    integrates=True,
-    epsilon=0.0,
-    ignored_flags=DIFFICULT | IGNORE | CROWD,
-    crowds=False,
-    best_only=True,
-)
-VOC07 = replace(VOC, name="voc07", recall_points=11, integrates=False)
-
-PROTOCOLS = {protocol.name: protocol for protocol in (COCO, LVIS, VOC07, VOC)}
+def find_protocol(name: str, family: str, iou_type: str) -> Protocol:
+    fitting = {protocol.name: protocol for protocol in PROTOCOLS if protocol.family == family}
+    if name not in fitting:
+        names = " or ".join(map(repr, fitting))
+        raise InputError(f"iou_type={iou_type!r} is scored by protocol={names}, not {name!r}")
+    return fitting[name]

@@ -8,7 +8,7 @@ import numpy as np
 
 from detval.analysis.operating import Sweep
 from detval.metrics import PRCurve
-from detval.plot.simplify import envelope_corners, overlap_name
+from detval.plot.simplify import envelope_corners
 from detval.result import Result
 
 _TICKS = 5
@@ -29,7 +29,7 @@ def chart_data(
     # One threshold after the other, since the result keeps only its latest outcomes.
     curves = [
         {
-            "label": f"{overlap_name(result.settings)} {threshold:g}",
+            "label": f"{result.settings.geometry.overlap_name} {threshold:g}",
             "corners": [_corners(result.pr_curve(subject, threshold)) for subject in subjects],
         }
         for threshold in (iou, _STRICT_IOU if iou < _STRICT_IOU else 0.5)

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from detval.errors import InputError, show
+from detval.errors import InputError
 from detval.report.thumbnails import ImageFolder
+from detval.utils.text import show
 
 
 def check_output(path: str, inputs: Iterable[Any], images: str | None) -> Path:

@@ -13,16 +13,16 @@ import numpy as np
 from detval.analysis.intervals import estimates
 from detval.analysis.threshold_search import best_f1_threshold
 from detval.comparison import Comparison
-from detval.errors import InputError, counted, printable
+from detval.errors import InputError
 from detval.plot.extra import require
-from detval.plot.simplify import condensed, overlap_name
+from detval.plot.simplify import condensed
 from detval.report.charts import chart_data
-from detval.report.settings_list import list_settings
 from detval.report.thumbnails import ImageFolder
 from detval.report.worst import worst_images
 from detval.result import Result
-from detval.utils.table import format_value
-from detval.utils.validation import number, whole_number
+from detval.settings import NO_LIMIT, Settings
+from detval.utils.text import counted, format_value, printable, show
+from detval.utils.validation import instance, number, whole_number
 from detval.version import __version__
 
 _MATRIX_CLASSES = 20
@@ -66,10 +66,10 @@ def render(
         sources=sources or {},
         description=result.describe(),
         metrics=[(metric.label, value) for metric, value in result._summary.values.items()],
-        settings=list_settings(result.settings),
+        settings=_list_settings(result.settings),
         warnings=list(dict.fromkeys([*result.warnings, *warnings])),
-        iou_type=result.settings.iou_type,
-        overlap=f"{overlap_name(result.settings)} {iou:g}",
+        drawing_note=result.settings.geometry.drawing_note,
+        overlap=f"{result.settings.geometry.overlap_name} {iou:g}",
         cut=cut,
         is_best_cut=cut == best,
         classes=result.per_class().rows(),
@@ -82,18 +82,29 @@ def render(
     )
 
 
+def _list_settings(settings: Settings) -> dict[str, str]:
+    """The options that are in force, in words."""
+
+    def words(value: Any) -> str:
+        if isinstance(value, tuple) and value and isinstance(value[0], tuple):
+            return ", ".join(f"{name} {low:g} to {high:g}" for name, low, high in value)
+        if isinstance(value, tuple) and len(value) < 100:
+            return ", ".join(
+                "none" if v == NO_LIMIT else f"{v:g}" if type(v) is float else str(v) for v in value
+            )
+        return "yes" if value is True else value if isinstance(value, str) else show(value)
+
+    return {
+        name: words(v) for name, v in settings.options.items() if v is not None and v is not False
+    }
+
+
 def _check_subjects(result: Any, comparison: Any) -> None:
-    if not isinstance(result, Result):
-        raise InputError(
-            f"result must be a Result, not {type(result).__name__}; call detval.evaluate first"
-        )
+    instance("result", result, Result, "call detval.evaluate first")
     if comparison is None:
         return
     advice = "give detval.compare(baseline, result)"
-    if not isinstance(comparison, Comparison):
-        raise InputError(
-            f"comparison must be a Comparison, not {type(comparison).__name__}; {advice}"
-        )
+    instance("comparison", comparison, Comparison, advice)
     candidate = np.append(comparison.metrics["candidate"], comparison.per_class["candidate"])
     if not np.array_equal(candidate, estimates(result._summary), equal_nan=True):
         raise InputError(f"the comparison's candidate is not this result; {advice}")

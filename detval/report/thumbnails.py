@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from detval.errors import InputError, show
+from detval.errors import InputError
 from detval.plot.extra import require
+from detval.utils.text import show
 
 _SIDE = 640
 # Pillow reads more, but some of its other formats start outside programs.

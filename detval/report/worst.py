@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from detval.core import mask_columns
 from detval.core.dataset import Instances
-from detval.errors import printable
+from detval.geometry import Geometry
 from detval.plot.canvas import short
 from detval.report.thumbnails import ImageFolder, NoThumbnail
 from detval.result import Result
-from detval.utils.table import Table, format_value
+from detval.utils.table import Table
+from detval.utils.text import format_value, printable
 
 # From the tables' fates to the page's styles, the bottom layer first.
 _KINDS = {"hit": "hit", "missed": "miss", "false alarm": "alarm"}
@@ -63,7 +63,7 @@ def worst_images(
                     f"Only {_MOST_OF_A_KIND} of the {len(rows):,} marked {fate} are drawn."
                 )
                 rows = sorted(rows, key=lambda row: -row["score"])[:_MOST_OF_A_KIND]
-            picture.shapes += _shapes(instances, rows, fate, result.settings.iou_type)
+            picture.shapes += _shapes(instances, rows, fate, result.settings.geometry)
         if folder is not None:
             _add_thumbnail(picture, folder, (width, height))
         if min(picture.size) <= 0:
@@ -87,25 +87,19 @@ def _commonest(names: list[str]) -> str:
     return ", ".join(parts + ["…"] * (len(counts) > _MOST_NAMES))
 
 
-def _shapes(
-    instances: Instances, records: list[dict[str, Any]], fate: str, iou_type: str
-) -> list[Shape]:
-    """What was compared: the box, the box around the mask, or the keypoints with theirs."""
-    rows = np.array([record["row"] for record in records], np.int32)
-    boxes = instances.boxes[rows]
-    if iou_type == "segm" and instances.masks is not None:
-        boxes = mask_columns.bounding_boxes(instances.masks, rows, 1)
-    shapes = []
-    for record, box in zip(records, boxes, strict=True):
-        points, corners = np.empty((0, 2)), _bounded(box).reshape(2, 2).cumsum(axis=0)
-        if iou_type == "keypoints" and instances.poses is not None:
-            points = instances.poses.points[slice(*instances.poses.spans[record["row"]])]
-            points = _bounded(points[~np.isnan(points[:, 0])])
-            corners = points if len(points) else corners
-        low, size = corners.min(axis=0), np.ptp(corners, axis=0)
+def _shapes(instances: Instances, records: list[Any], fate: str, geometry: Geometry) -> list[Shape]:
+    rows, shapes = np.array([record["row"] for record in records], np.int32), []
+    for record, outline in zip(records, geometry.outlines(instances, rows), strict=True):
+        points = _bounded(outline)
+        corners = (
+            points
+            if len(points)
+            else _bounded(instances.boxes[record["row"]]).reshape(2, 2).cumsum(axis=0)
+        )
+        box = [*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist()]
         score = "" if fate == "missed" else f", score {format_value(record['score'])}"
         title = f"{fate}: {printable(record['name'])}{score}"
-        shapes.append(Shape(_KINDS[fate], title, [*low.tolist(), *size.tolist()], points.tolist()))
+        shapes.append(Shape(_KINDS[fate], title, box, points.tolist() * geometry.is_dotted))
     return shapes
 
 

@@ -11,12 +11,15 @@ from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
 from detval.core import mask_columns
 from detval.core.annotations import Masks
+from detval.core.dataset import rows_in
 from detval.core.ids import Id
 from detval.utils import parallel
 
 _TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
 
-Listing = tuple[tuple[int, ...], tuple[int, ...]]  # LVIS's negative and not exhaustive classes
+FLAG_BITS = {"iscrowd": 8, "ignore": 16, "difficult": 32}  # as stored
+
+Listing = tuple[tuple[int, ...], ...]  # an image's classes in each of the protocol's lists
 
 
 class Rows(NamedTuple):
@@ -26,7 +29,7 @@ class Rows(NamedTuple):
     labels: np.ndarray  # int64 [N]
     boxes: np.ndarray  # float32 or float64 [N, 4], as they were written; NaN where there is none
     values: np.ndarray  # float32 or float64 [N]: scores, or areas with NaN where there is none
-    flags: np.ndarray | None  # targets only; int64 [N]: CROWD, IGNORE, DIFFICULT
+    flags: np.ndarray | None  # targets only; int64 [N]: FLAG_BITS
     points: np.ndarray | None  # float64 [N, K, 2] if keypoints are scored; see `Poses`
     masks: Masks | None
     box_types: tuple[Any, ...]  # the dtypes that the boxes came in
@@ -34,16 +37,15 @@ class Rows(NamedTuple):
 
     def take(self, images: list[int]) -> "Rows":
         starts, stops = self.spans()[images].T
-        counts = stops - starts
-        rows = np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
+        rows = rows_in(starts, stops)
         return self._replace(
-            counts=counts.tolist(),
+            counts=(stops - starts).tolist(),
             labels=self.labels[rows],
             boxes=self.boxes.take(rows, axis=0),
             values=self.values[rows],
             flags=None if self.flags is None else self.flags[rows],
             points=None if self.points is None else self.points[rows],
-            masks=None if self.masks is None else mask_columns.take(self.masks, rows),
+            masks=None if self.masks is None else mask_columns.compact(self.masks.take(rows)),
         )
 
     def spans(self) -> np.ndarray:
@@ -60,7 +62,7 @@ class Rows(NamedTuple):
             if column is not None
         ]
         if self.masks is not None:
-            masks = mask_columns.take(self.masks, np.arange(start, stop))
+            masks = mask_columns.compact(self.masks.take(slice(start, stop)))
             if masks.kinds.any():
                 parts += [masks.sizes.tobytes(), masks.spans.tobytes(), masks.payload.tobytes()]
         return b"".join(parts)

@@ -10,6 +10,7 @@ import torch
 from detval.compat import COCO
 from detval.core import mask_columns
 from detval.core.box_formats import to_xywh
+from detval.geometry import BOXES, MASKS
 from detval.training.batches import Batch, Rows
 
 _PREDICTION_FIELDS = {"labels": "category_id", "scores": "score"}
@@ -22,10 +23,10 @@ def read_files(predictions: str, targets: str, geometries: tuple[str, ...]) -> t
 
     def image(coco: COCO, id_: Any, fields: dict[str, str]) -> dict[str, torch.Tensor]:
         records, tensors = coco.imgToAnns.get(id_, ()), {}
-        for key, name in (fields | ({"boxes": "bbox"} if "bbox" in geometries else {})).items():
+        for key, name in (fields | ({"boxes": "bbox"} if BOXES.name in geometries else {})).items():
             dtype = torch.int32 if key in ("labels", "iscrowd") else torch.float32
             tensors[key] = torch.tensor([record.get(name, 0) for record in records], dtype=dtype)
-        if "segm" in geometries:
+        if MASKS.name in geometries:
             tensors["masks"] = torch.tensor(np.array(list(map(coco.annToMask, records)), np.uint8))
         return tensors
 

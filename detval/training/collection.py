@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from detval.core.ids import Id, Ids
-from detval.errors import Findings, InputError, counted, more_like_it, show
+from detval.errors import Findings, InputError
 from detval.training.batches import Batch, Contents, concatenate
+from detval.utils.text import counted, more_like_it, show
 
 _PASS_IDS = "give each image an 'image_id'"
 

@@ -1,133 +1,64 @@
 """A Batch -> the GroundTruth and Detections that a file with the same data would give."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from detval._kernels.read_objects import NOT_FINITE
-from detval._kernels.table import (
-    HAS_BOX,
-    HAS_MASK,
-    LISTS_NEGATIVE,
-    LISTS_NOT_EXHAUSTIVE,
-    spans_of,
-)
-from detval.core.annotations import (
-    Annotations,
-    Categories,
-    Detections,
-    Fault,
-    GroundTruth,
-    Images,
-    Poses,
-)
-from detval.core.box_formats import to_xywh
-from detval.core.ids import Id, Ids
-from detval.diagnostics.target_format import warn_of_inverted_targets, warn_of_target_format
-from detval.errors import Findings, show
-from detval.training.batches import Batch, Rows
+from detval.core.annotations import Categories, Images
+from detval.core.ids import Ids
+from detval.errors import Findings
+from detval.io.columns import Detections, GroundTruth
+from detval.settings import Settings
+from detval.training.batches import FLAG_BITS, Batch, Rows
+from detval.utils.text import counted, show
 
-_COUNTABLE_LABELS = 2**20
+_BY_ID = "{side}: row {row} of image {image}"
 
 
-class _PlacedByImage(Annotations):
-    def locate(self, row: int) -> str:
-        first = int(np.argmax(self.image_ids.keys == self.image_ids.keys[row]))
-        return f"{self.source}: row {row - first} of image {show(self.image_ids.at(row))}"
+def _common_columns(rows: Rows, ids: Ids, side: str, where: str) -> dict[str, Any]:
+    def locate(row: int) -> str:
+        spans = rows.spans()
+        image = int(spans[:, 1].searchsorted(row, "right"))
+        return where.format(side=side, row=row - spans[image, 0], image=show(ids.at(image)))
+
+    return {
+        "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": Ids(rows.labels),
+        "bbox": rows.boxes, "segmentation": rows.masks, "source": side, "locate": locate,
+        "keypoints": rows.points, "copy": False,
+    }  # fmt: skip
 
 
-class _Predictions(_PlacedByImage, Detections):
-    pass
-
-
-class _Targets(_PlacedByImage, GroundTruth):
-    pass
-
-
-def distinct_labels(labels: np.ndarray) -> list[int]:
-    """In ascending order."""
-    is_countable = len(labels) and 0 <= np.bitwise_or.reduce(labels) < _COUNTABLE_LABELS
-    return (np.flatnonzero(np.bincount(labels)) if is_countable else np.unique(labels)).tolist()
-
-
-def to_categories(classes: Iterable[Id]) -> Categories:
-    return Categories.of(Ids.of(classes).distinct()[0])
-
-
-def to_detections(rows: Rows, ids: Ids) -> Detections:
-    columns = _common_columns(rows, ids)
-    numbers = [rows.boxes, rows.values, *([] if rows.points is None else [rows.points])]
-    is_diverged = any(np.fmax.reduce(column, None, initial=0) == np.inf for column in numbers)
-    faults = (Fault("bbox", NOT_FINITE, f"predictions {NOT_FINITE}"),) * is_diverged
-    return _Predictions(
-        source="predictions", boxes=rows.boxes, scores=rows.values, faults=faults, **columns
-    )
+def to_detections(rows: Rows, ids: Ids, where: str = _BY_ID) -> Detections:
+    columns = _common_columns(rows, ids, "predictions", where)
+    return Detections.from_columns(**columns, score=rows.values)
 
 
 def to_ground_truth(
-    batch: Batch, ids: Ids, categories: Categories, box_format: str, findings: Findings
-) -> GroundTruth:
-    rows = batch.targets
-    assert rows is not None
-    sorted_ids, order, indices = ids.distinct()
-    images = Images.of(sorted_ids, None if batch.sizes is None else batch.sizes[order])
-    sizes = None if batch.sizes is None else batch.sizes.repeat(rows.counts, axis=0)
-    boxes = to_xywh(rows.boxes, box_format, sizes)
-    inverted = np.flatnonzero((boxes[:, 2] < 0) | (boxes[:, 3] < 0))
-    if len(inverted):
-        boxes = np.maximum(boxes, [-np.inf, -np.inf, 0, 0])
-    listings = None
-    if batch.listings is not None:
-        flags = np.full(len(ids), LISTS_NEGATIVE | LISTS_NOT_EXHAUSTIVE, np.uint16)
-        images = Images(images.ids, images.sizes, flags, images.name_spans, images.name_text)
-        listings = _listings(batch, indices, categories)
-    ground_truth = _Targets(
-        source="targets",
-        boxes=boxes,
-        given_boxes=rows.boxes,
-        areas=rows.values,
-        images=images,
-        categories=categories,
-        listings=listings,
-        **_common_columns(rows, ids),
+    batch: Batch, ids: Ids, categories: Categories | None, settings: Settings, findings: Findings,
+    where: str = _BY_ID,
+) -> GroundTruth:  # fmt: skip
+    """A batch without targets gives just its images."""
+    sorted_ids, order, _ = ids.distinct()
+    images: Any = Images.of(sorted_ids, None if batch.sizes is None else batch.sizes[order])
+    if batch.listings:
+        heights, widths = (images.sizes if batch.sizes is None else batch.sizes).T
+        lists = zip(settings.protocol.image_lists, zip(*batch.listings, strict=True), strict=True)
+        images = {"id": ids.tolist(), "height": heights, "width": widths, **dict(lists)}
+    if (rows := batch.targets) is None or rows.flags is None:
+        return GroundTruth.from_columns(image_id=[], category_id=[], images=images)
+    flags: Any = {key: rows.flags & bit != 0 for key, bit in FLAG_BITS.items()}
+    objects = GroundTruth.from_columns(
+        **_common_columns(rows, ids, "targets", where), **flags, area=rows.values, images=images,
+        categories=categories, box_format=settings.box_format,
+    )  # fmt: skip
+    if not len(inverted := np.flatnonzero((objects.boxes[:, 2] < 0) | (objects.boxes[:, 3] < 0))):
+        return objects
+    findings.warn(
+        "inverted targets",
+        f"{objects.locate(inverted[0])} has the box {rows.boxes[inverted[0]].tolist()}, which as "
+        f"{settings.box_format} has a negative width or height ({len(inverted):,} of "
+        f"{counted(len(objects), 'target')}); such a box can never be found, so check box_format, "
+        "which holds for targets as well as predictions",
     )
-    if len(inverted):
-        index, box = ground_truth.locate(inverted[0]), rows.boxes[inverted[0]]
-        warn_of_inverted_targets(index, box, len(inverted), len(ground_truth), box_format, findings)
-    else:
-        warn_of_target_format(rows, box_format, findings)
-    return ground_truth
-
-
-def _common_columns(rows: Rows, ids: Ids) -> dict[str, Any]:
-    flags = np.full(len(rows.labels), HAS_BOX, np.uint16)
-    if not rows.all_boxed:
-        flags[np.isnan(rows.boxes[:, 0])] = 0
-    if rows.flags is not None:
-        flags |= rows.flags.astype(np.uint16)
-    if rows.masks is not None:
-        flags[rows.masks.kinds != 0] |= np.uint16(HAS_MASK)
-    poses = None
-    if rows.points is not None:
-        lengths = np.full(len(flags), rows.points.shape[1])
-        poses = Poses(rows.points.reshape(-1, 2), spans_of(lengths))
-    return {
-        "image_ids": Ids(ids.keys.repeat(rows.counts), ids.names),
-        "category_ids": Ids(rows.labels),
-        "flags": flags,
-        "masks": rows.masks,
-        "poses": poses,
-    }
-
-
-def _listings(batch: Batch, indices: np.ndarray, categories: Categories) -> np.ndarray:
-    entries = [
-        (index, label, flag)
-        for index, lists in zip(indices.tolist(), batch.listings or (), strict=True)
-        for labels, flag in zip(lists, (LISTS_NEGATIVE, LISTS_NOT_EXHAUSTIVE), strict=True)
-        for label in labels
-    ]
-    table = np.array(entries, np.int64).reshape(-1, 3)
-    table[:, 1] = categories.ids.find(Ids.of(table[:, 1].tolist()))
-    return table[table[:, 1] >= 0].astype(np.int32)
+    return replace(objects, boxes=np.maximum(objects.boxes, [-np.inf, -np.inf, 0, 0]))

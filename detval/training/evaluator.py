@@ -2,23 +2,25 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 from detval.core.box_formats import parse_box_format
 from detval.core.ids import Ids
-from detval.errors import Findings, InputError, emit_warnings, show
-from detval.evaluation import read_and_score, resolve_threads
-from detval.io.loading import read_ground_truth
+from detval.errors import Findings, InputError, emit_warnings
+from detval.evaluation import read_and_score
+from detval.io import read_ground_truth
+from detval.io.columns import Request
+from detval.options import make_settings
 from detval.result import Result
-from detval.settings import check_threads, make_settings
-from detval.training import distributed
+from detval.training import distributed, migration
 from detval.training.batches import Batch
 from detval.training.collection import Collection
 from detval.training.reading import read_batch
 from detval.training.scoring import score
 from detval.utils.caching import cached_property
+from detval.utils.parallel import thread_count
+from detval.utils.text import show
 
 Dicts = Iterable[Mapping[str, Any]]
 
@@ -29,8 +31,7 @@ class Evaluator:
     Args:
         ground_truth: what `load_ground_truth` takes or returns. Without it, `update` takes targets.
         box_format: how the boxes given to `update` are written, targets included.
-
-    The other options are those of `detval.evaluate`.
+        threads, options: those of `detval.evaluate`.
     """
 
     def __init__(
@@ -41,42 +42,37 @@ class Evaluator:
         threads: int | None = None,
         **options: Any,
     ) -> None:
-        if unknown := options.keys() - make_settings.__kwdefaults__:  # type: ignore[operator]
-            raise TypeError(
-                f"Evaluator has no option {min(unknown)!r}; see detval.evaluate for them"
-            )
-        self._settings = make_settings(box_format=parse_box_format(box_format), **options)
-        self._threads = check_threads(threads)
-        self._collection = Collection()
-        self._truth = None
-        self._loading = Findings(trusting=True)
+        options["box_format"] = parse_box_format("box_format", box_format)
+        self._settings, self._threads = make_settings("Evaluator", **options), threads
+        self._collection, self._loading = Collection(), Findings(trusting=True)
+        request = Request(self._settings.geometry.field, thread_count(threads), self._loading)
+        self._ground_truth = None
         if ground_truth is not None:
-            threads, iou_type = resolve_threads(threads), self._settings.iou_type
-            self._truth = read_ground_truth(ground_truth, iou_type, threads, self._loading)
+            self._ground_truth = read_ground_truth(ground_truth, request)
             # A broken file should stop the run now, not after its first epoch.
-            read_and_score(self._truth, [], self._settings, threads, Findings(trusting=True))
+            read_and_score(self._ground_truth, [], self._settings, threads, Findings(trusting=True))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(migration.upgraded(state))
 
     def update(self, predictions: Dicts, targets: Dicts | None = None) -> None:
         """Keeps a copy of a batch: one dict an image, of lists, arrays or tensors.
 
-        Predictions have `boxes`, `scores` and `labels`, and targets `boxes` and `labels`. Either
-        may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`. Beside a
-        ground truth, only the targets' `image_id` is read.
-
-        Raises:
-            InputError: the batch is refused, and nothing of it is kept.
+        `predictions` have `boxes`, `scores` and `labels`, and `targets` `boxes` and `labels`.
+        Either may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`.
+        Beside a ground truth, only the targets' `image_id` is read. A batch that raises
+        `InputError` leaves nothing behind.
         """
-        self._collection.add(read_batch(predictions, targets, self._settings, self._truth))
+        self._collection.add(read_batch(predictions, targets, self._settings, self._ground_truth))
 
     def compute(self, *, sync: bool = True, group: Any = None) -> Result:
-        """Scores the images so far, each once. More may be added afterwards.
+        """The `Result` of the images so far, each once. More may be added afterwards.
 
         Under torch.distributed every rank of `group` (by default, all) must call this, and gets
         the result for the images of all. `sync=False` scores this process's own.
         """
-        whole = self._with_other_ranks(group) if sync else self
-        batch, ids, findings = whole._images()
-        result = score(batch, ids, self._truth, self._settings, self._threads, findings)
+        batch, ids, findings = (self._with_other_ranks(group) if sync else self)._images()
+        result = score(batch, ids, self._ground_truth, self._settings, self._threads, findings)
         emit_warnings(result.warnings)
         return result
 
@@ -85,7 +81,7 @@ class Evaluator:
         self._collection = Collection()
 
     def merge(self, *others: "Evaluator") -> "Evaluator":
-        """Adds the images of others with the same options and ground truth. Returns this one."""
+        """Adds the images of `others` with the same options and ground truth. Returns this one."""
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(f"merge takes Evaluators, one an argument, not {show(other)}")
@@ -104,16 +100,13 @@ class Evaluator:
         return twin
 
     def _images(self) -> tuple[Batch, Ids, Findings]:
-        findings = replace(self._loading, found=list(self._loading.found))
-        empty = read_batch([], [], self._settings, self._truth)
-        threads = resolve_threads(self._threads)
-        return *self._collection.distinct_images(empty, findings, threads), findings
+        findings = Findings(trusting=True, found=list(self._loading.found))
+        empty = read_batch([], [], self._settings, self._ground_truth)
+        batch, ids = self._collection.distinct_images(empty, findings, thread_count(self._threads))
+        return batch, ids, findings
 
     def _with_other_ranks(
-        self,
-        group: Any,
-        gather: Callable[[Any], list[Any]] | None = None,
-        own: Callable[[], Collection] | None = None,
+        self, group: Any, gather: Any = None, own: Callable[[], Collection] | None = None
     ) -> "Evaluator":
         """After the one exchange, every rank holds the same and so fails or succeeds alike."""
         if gather is None and not distributed.has_other_ranks(group):
@@ -126,26 +119,16 @@ class Evaluator:
             _check_alike(shares[0][0], setup, f"the evaluators of ranks 0 and {rank}")
         return self._holding(Collection.of_ranks([collection for _, collection in shares]))
 
-    @property
-    def _setup(self) -> dict[str, Any]:
-        options = {
-            field.name: getattr(self._settings, field.name) for field in fields(self._settings)
-        }
-        return options | {"ground truth": self._truth_checksum}
-
     @cached_property
-    def _truth_checksum(self) -> int | None:
-        if (ground_truth := self._truth) is None:
-            return None
-        images, classes = ground_truth.images.ids, ground_truth.categories.ids
-        checksum = zlib.crc32(repr((images.tolist(), classes.tolist())).encode())
-        for column in (
-            images.find(ground_truth.image_ids),
-            classes.find(ground_truth.category_ids),
-            ground_truth.boxes,
-        ):
-            checksum = zlib.crc32(column.tobytes(), checksum)
-        return checksum
+    def _setup(self) -> dict[str, Any]:
+        checksum = None
+        if (file := self._ground_truth) is not None:
+            images, classes = file.images.ids, file.categories.ids
+            checksum = zlib.crc32(repr((images.tolist(), classes.tolist())).encode())
+            indices = images.find(file.image_ids), classes.find(file.category_ids)
+            for column in (*indices, file.boxes):
+                checksum = zlib.crc32(column.tobytes(), checksum)
+        return {**self._settings.options, "ground truth": checksum}
 
 
 def _check_alike(setup: dict[str, Any], other: dict[str, Any], owners: str) -> None:

@@ -1,7 +1,6 @@
 """The fields of one side of a batch -> checked arrays."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,8 +9,18 @@ from detval._kernels.read_batches import stack
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import PLAIN_LIMIT
 from detval.core.box_formats import NORMALISED, to_xywh
-from detval.errors import InputError, counted, show
-from detval.io.tensors import in_format, keep_rows, to_integers, to_numbers, torch_types
+from detval.errors import InputError
+from detval.io.tensors import (
+    check_finite,
+    in_format,
+    keep_rows,
+    to_column,
+    to_integers,
+    to_numbers,
+    torch_types,
+)
+from detval.training.batches import FLAG_BITS
+from detval.utils.text import show
 
 Value = TypeVar("Value")
 
@@ -27,21 +36,7 @@ LABELS = Field("labels", limit=2**32)
 SCORES = Field("scores")
 BOXES = Field("boxes", width=4, default=np.nan)
 AREA = Field("area", default=np.nan)
-_ROW_KEYS = (
-    "labels",
-    "boxes",
-    "scores",
-    "masks",
-    "keypoints",
-    "area",
-    "iscrowd",
-    "ignore",
-    "difficult",
-)
-
-
-def flag_field(key: str) -> Field:
-    return Field(key, limit=2, default=0)
+_ROW_KEYS = ("labels", "boxes", "scores", "masks", "keypoints", "area", *FLAG_BITS)
 
 
 class Records:
@@ -99,7 +94,12 @@ class Records:
             if field is BOXES and len(column):
                 self.odd_box_types.add(getattr(record["boxes"], "dtype", None))
                 column = in_format(self.box_format, column, record["boxes"])
-            return column if field.limit else self.finite(index, field.key, column)
+            if not (field.limit or np.isfinite(column).all()):
+                if self.name == "targets":
+                    self.read(index, field.key, lambda _: check_finite(column))
+                # A model that diverges must not end its own run. NaN stands for no box.
+                column[~np.isfinite(column)] = np.inf
+            return column
         if count == 0 or (count is None and self._is_empty(index)):
             return _to_column((), field, 0)
         if field.default is None:
@@ -108,31 +108,14 @@ class Records:
         shape = (count, field.width) if field.width else (count,)
         return np.full(shape, field.default, np.int64 if field.limit else np.float32)
 
-    def finite(self, index: int, key: str, array: np.ndarray) -> np.ndarray:
-        """A model that diverges must not end its own run, so its rows are kept as infinity."""
-        if np.isfinite(array).all():
-            return array
-        if self.name == "targets":
-            self.read(index, key, lambda _: check_finite(array))
-        array = array.copy()
-        array[~np.isfinite(array).reshape(len(array), -1).all(axis=1)] = np.inf
-        return array
-
     def drop_padding(self) -> bool:
         """Rows with a negative label and an empty shape only fill a batch up. Returns if any."""
-        had_any, images, self.unlabelled = False, self.unlabelled, []
-        for index in images:
-            is_padding = (self.read(index, "labels", to_integers).ravel() < 0) & self._are_empty(
-                index
-            )
-            if is_padding.any():
-                had_any, record = True, self.dicts[index]
-                rows = {key: record[key] for key in _ROW_KEYS if record.get(key) is not None}
-                self.dicts[index] = record | {
-                    key: self.read(index, key, partial(keep_rows, kept=~is_padding)) for key in rows
-                }
-                self.counts[index] = None
-        return had_any
+        for index in self.unlabelled:
+            labels, record = self.read(index, "labels", to_integers).ravel(), self.dicts[index]
+            if not (kept := (labels >= 0) | ~self._are_empty(index)).all():
+                rows = {key: keep_rows(record[key], kept) for key in _ROW_KEYS if key in record}
+                self.dicts[index], self.counts[index] = record | rows, None
+        return None in self.counts
 
     def _are_empty(self, index: int) -> Any:
         record, count = self.dicts[index], self.counts[index]
@@ -155,37 +138,12 @@ class Records:
         )
 
 
-def check_count(rows: int, count: int | None, shape: tuple[int, ...]) -> None:
-    if count is not None and rows != count:
-        raise BadValue(f"has shape {list(shape)}, but the image has {counted(count, 'label')}")
-
-
-def check_finite(array: np.ndarray) -> None:
-    if not (finite := np.isfinite(array)).all():
-        index = np.argwhere(~finite)[0]
-        raise BadValue(
-            f"has {array[tuple(index)]} in row {index[0]}, but must be finite, with no NaN or "
-            "infinity"
-        )
-
-
 def _to_column(value: Any, field: Field, count: int | None) -> np.ndarray:
-    array = to_integers(value) if field.limit else to_numbers(value)
-    width, shape = field.width or 1, array.shape
-    # A single row may have lost its axis, and single numbers may stand in a column.
-    if array.size and not (
-        shape[1:] == (width,) or (array.ndim < 2 and field.width in (0, *shape))
-    ):
-        wanted = f"[N, {width}]" if field.width else "[N]"
-        raise BadValue(f"must have shape {wanted}, not {list(shape)}")
-    check_count(array.size // width, count, shape)
-    array = array.reshape((-1, width) if field.width else -1)
+    array = to_column(to_integers(value) if field.limit else value, field.width, count)
     if field.limit:
         low, high = (0, 1) if field.limit == 2 else (1 - PLAIN_LIMIT, PLAIN_LIMIT - 1)
-        if len(rows := np.flatnonzero((array < low) | (array > high))):
-            raise BadValue(
-                f"has {array[rows[0]]} in row {rows[0]}, but must be from {low} to {high}"
-            )
+        if len(odd := np.flatnonzero((array < low) | (array > high))):
+            raise BadValue(f"has {array[odd[0]]} in row {odd[0]}, but must be from {low} to {high}")
         return array
     if array.dtype.kind == "b" and array.size:
         raise BadValue("must be numbers, not booleans")

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,23 +13,27 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from detval.core.ids import Ids
-from detval.errors import Findings, InputError, emit_warnings, show
+from detval.errors import Findings, InputError, emit_warnings
+from detval.geometry import BOXES, GEOMETRIES, MASKS
+from detval.options import make_settings
 from detval.result import Result
-from detval.settings import Settings, check_choice, make_settings
+from detval.settings import Settings
 from detval.training.batches import Batch
 from detval.training.coco_files import read_files, write_files
 from detval.training.collection import Collection
-from detval.training.columns import distinct_labels
 from detval.training.evaluator import Dicts, Evaluator
 from detval.training.fields import Records
-from detval.training.overlaps import overlap_matrices
+from detval.training.reading import KEYS
 from detval.training.scoring import score
 from detval.training.state import from_bytes, to_bytes
+from detval.utils.text import show
+from detval.utils.validation import choice, numbers, switch
 
 State = list[torch.Tensor]  # a batch each; see `state`
 
-_SHAPE_KEYS = {"bbox": "boxes", "segm": "masks"}
-_SIZES = ("small", "medium", "large")
+_SHAPE_KEYS = {geometry.name: KEYS[geometry.field] for geometry in (BOXES, MASKS)}
+_MOST_POINTS = 1_000_000
+_prototype = cache(Evaluator)
 
 
 class MeanAveragePrecision(Metric):
@@ -61,14 +64,12 @@ class MeanAveragePrecision(Metric):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        check_choice("average", average, ("macro", "micro"))
-        check_choice("backend", backend, ("pycocotools", "faster_coco_eval"))
+        choice("average", average, ("macro", "micro"))
+        choice("backend", backend, ("pycocotools", "faster_coco_eval"))
         self.iou_type = _geometries(iou_type)
         self.box_format, self.average = box_format, average
-        self.class_metrics, self.extended_summary = class_metrics, extended_summary
-        for option in ("class_metrics", "extended_summary"):
-            if not isinstance(value := getattr(self, option), bool):
-                raise InputError(f"{option} must be True or False, not {show(value)}")
+        self.class_metrics = switch("class_metrics", class_metrics, takes_digits=False)
+        self.extended_summary = switch("extended_summary", extended_summary, takes_digits=False)
         self.iou_thresholds = _grid("iou_thresholds", iou_thresholds, 0.5, 0.95, 10)
         self.rec_thresholds = _grid("rec_thresholds", rec_thresholds, 0, 1, 101)
         max_dets = max_detection_thresholds
@@ -92,27 +93,22 @@ class MeanAveragePrecision(Metric):
     def _current_formats(self) -> dict[str, Any]:
         return {"box_format": self.box_format, "iou_type": list(_geometries(self.iou_type))}
 
-    def _settings(self) -> Settings:
+    def _settings(self, **formats: Any) -> Settings:
         """Scoring follows the attributes, which users assign."""
-        check_choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
-        max_dets, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
-        if not isinstance(max_dets, list | tuple) or len(max_dets) != 3:
-            raise InputError(
-                f"max_detection_thresholds must be a list of three, not {show(max_dets)}"
-            )
+        choice("box_format", self.box_format, ("xyxy", "xywh", "cxcywh"))
+        limits, grid = self.max_detection_thresholds, tuple(map(float, self.rec_thresholds))
+        if not isinstance(limits, list | tuple) or len(limits) != 3:
+            raise InputError(f"max_detection_thresholds must be three numbers, not {show(limits)}")
         if list(grid) != sorted(grid):
             raise InputError(f"rec_thresholds must ascend, not {show(self.rec_thresholds)}")
-        settings = make_settings(
-            box_format=self.box_format, iou_thresholds=self.iou_thresholds, max_dets=max_dets
-        )
+        settings = make_settings(iou_thresholds=self.iou_thresholds, max_dets=limits, **formats)
         return replace(settings, recall_grid=grid)
 
     def update(self, preds: Dicts, target: Dicts) -> None:
         formats = self._current_formats()
         if self.batches and _from_state(self.batches[:1])[1] != formats:
             raise InputError("box_format or iou_type changed after update(); call reset()")
-        evaluator = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
-        evaluator = evaluator._holding(Collection())
+        evaluator = _evaluator(formats)
         evaluator.update(self._select("preds", preds), self._select("target", target))
         self.batches += _to_state(evaluator._collection, formats)
 
@@ -176,7 +172,7 @@ class MeanAveragePrecision(Metric):
             return [pickle.loads(part.numpy(force=True).tobytes()) for part in received]
 
         formats = _from_state(state[:1])[1] or self._current_formats()
-        own = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
+        own = _evaluator(formats)
         whole = own._with_other_ranks(group, sync and gather, lambda: _from_state(state)[0])
         return state if whole is own else _to_state(whole._collection, formats)
 
@@ -188,7 +184,7 @@ class MeanAveragePrecision(Metric):
             raise InputError(
                 f"the images were kept for iou_type {formats['iou_type']}; call reset()"
             )
-        evaluator = _evaluator(formats["box_format"], "segm" in formats["iou_type"])
+        evaluator = _evaluator(formats)
         return evaluator._holding(collection), formats
 
     def _select(self, name: str, given: Dicts) -> list[dict[str, Any]]:
@@ -207,18 +203,16 @@ class MeanAveragePrecision(Metric):
     def _values(self, state: State) -> tuple[dict[str, Any], list[str]]:
         evaluator, formats = self._load(state)
         batch, ids, findings = evaluator._images()
-        assert batch.targets is not None
         values: dict[str, Any] = {}
-        geometries, settings = _geometries(self.iou_type), self._settings()
-        warnings, top = findings.warnings, settings.max_dets[-1]
+        geometries, warnings = _geometries(self.iou_type), findings.warnings
         for geometry in geometries:
-            settings = replace(settings, iou_type=geometry, box_format=formats["box_format"])
+            settings = self._settings(iou_type=geometry, box_format=formats["box_format"])
             result = _score(batch, ids, settings, merged=self.average == "micro")
             warnings += result.warnings
-            own = dict(zip(_summary_keys(settings.max_dets), _to_tensor(result.stats), strict=True))
+            own = dict(zip(map(_key, result.to_dict()), _to_tensor(result.stats), strict=True))
             if self.extended_summary:
-                matrices = overlap_matrices(result._matches)
-                own["ious"] = {key: _to_tensor(m) if len(m) else m for key, m in matrices.items()}
+                tables = result._matches.overlap_tables(range(len(ids)), result.category_ids)
+                own["ious"] = {key: _to_tensor(t) if len(t) else t for key, t in tables.items()}
                 for key in ("precision", "recall", "scores"):
                     own[key] = _to_tensor(getattr(result, key), torch.float64)
             ap = recall = np.array([np.nan])
@@ -226,21 +220,20 @@ class MeanAveragePrecision(Metric):
                 if self.average == "micro":
                     result = _score(batch, ids, settings, merged=False)
                 ap, recall = result._summary.ap.mean(axis=0), result._summary.recall.mean(axis=0)
+            top = settings.max_dets[-1]
             own |= {"map_per_class": _to_tensor(ap), f"mar_{top}_per_class": _to_tensor(recall)}
             prefix = f"{geometry}_" if len(geometries) > 1 else ""
             values |= {prefix + key: value for key, value in own.items()}
-        classes = {
-            *distinct_labels(batch.predictions.labels),
-            *distinct_labels(batch.targets.labels),
-        }
+        sides = filter(None, (batch.predictions, batch.targets))
+        classes = {label for rows in sides for label in Ids(rows.labels).unique().tolist()}
         values["classes"] = torch.tensor(sorted(classes), dtype=torch.int32).squeeze()
         return values, list(dict.fromkeys(warnings))
 
 
-@cache
-def _evaluator(box_format: str, with_masks: bool) -> Evaluator:
-    """It stays empty, and lends its options."""
-    return Evaluator(box_format=box_format, iou_type="segm" if with_masks else "bbox")
+def _evaluator(formats: dict[str, Any]) -> Evaluator:
+    """An empty one that reads batches for all of these geometries."""
+    iou_type = max(formats["iou_type"], key=lambda name: GEOMETRIES[name].needs_image_sizes)
+    return _prototype(box_format=formats["box_format"], iou_type=iou_type)._holding(Collection())
 
 
 def _to_state(collection: Collection, formats: dict[str, Any]) -> State:
@@ -267,13 +260,14 @@ def _from_state(state: State) -> tuple[Collection, dict[str, Any] | None]:
 def _geometries(given: Any) -> tuple[str, ...]:
     geometries = tuple(given) if isinstance(given, list | tuple) else (given,)
     for geometry in geometries or [given]:
-        check_choice("iou_type", geometry, tuple(_SHAPE_KEYS))
+        choice("iou_type", geometry, tuple(_SHAPE_KEYS))
     return geometries
 
 
-def _summary_keys(max_dets: tuple[int, ...]) -> list[str]:
-    precisions = [f"map_{part}" for part in (50, 75, *_SIZES)]
-    return ["map", *precisions, *(f"mar_{part}" for part in (*max_dets, *_SIZES))]
+def _key(ours: str) -> str:
+    """AP50 is map_50, and AR_small is mar_small."""
+    name = ours.removeprefix("m").lower()
+    return f"m{name[:2]}_{name[2:].lstrip('_')}".rstrip("_")
 
 
 def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
@@ -281,7 +275,7 @@ def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
     assert objects is not None
     # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
     objects = objects._replace(values=np.where(objects.values > 0, objects.values, np.nan))
-    if settings.iou_type == "segm":
+    if settings.geometry is MASKS:
         predictions = predictions._replace(
             boxes=np.where(np.isinf(predictions.boxes), np.inf, np.nan), all_boxed=False
         )
@@ -296,11 +290,10 @@ def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
 def _grid(option: str, given: Any, first: float, last: float, count: int) -> list[float]:
     if given is not None and not isinstance(given, list | tuple):
         raise InputError(f"{option} must be a list of numbers, not {show(given)}")
-    if not given:  # torchmetrics' grids are rounded to float32, which shows in the fourth decimal
+    if not given:
+        # torchmetrics' grids are rounded to float32, which shows in the fourth decimal.
         return torch.linspace(first, last, count, dtype=torch.float32, device="cpu").tolist()
-    if not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in given):
-        raise InputError(f"{option} must be numbers between 0 and 1, not {show(given)}")
-    return list(map(float, given))
+    return list(numbers(option, given, _MOST_POINTS, 0, 1))
 
 
 def _to_tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:

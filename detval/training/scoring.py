@@ -1,113 +1,97 @@
 """The collected images -> a Result, by the same road as `detval.evaluate`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from detval.core.annotations import Detections, GroundTruth
+from detval.core.annotations import Categories
 from detval.core.ids import Id, Ids
-from detval.diagnostics.coordinates import Trial, looks_healthy
-from detval.diagnostics.target_format import warn_of_coarse_boxes
-from detval.errors import Finding, Findings, counted
-from detval.evaluation import read_and_score, resolve_threads
-from detval.join.joining import join
+from detval.diagnostics import looks_healthy
+from detval.diagnostics.coordinates import warn_of_coarse_boxes
+from detval.diagnostics.labels import check_labels
+from detval.errors import Findings
+from detval.evaluation import read_and_score
+from detval.io.columns import Detections, GroundTruth
+from detval.join import join
+from detval.join.classes import mapped_labels
+from detval.join.sample import Sampler
 from detval.result import Result
 from detval.settings import Settings
 from detval.training.batches import Batch
-from detval.training.columns import distinct_labels, to_categories, to_detections, to_ground_truth
+from detval.training.columns import to_detections, to_ground_truth
+from detval.utils.parallel import thread_count
+from detval.utils.text import counted
+
+_SHARED_FORMAT = " (here box_format holds for predictions and targets, so write both in one format)"
 
 
 def score(
-    batch: Batch,
-    ids: Ids,
-    ground_truth: GroundTruth | None,
-    settings: Settings,
-    threads: int | None,
+    batch: Batch, ids: Ids, file: GroundTruth | None, settings: Settings, threads: int | None,
     findings: Findings,
-) -> Result:
+) -> Result:  # fmt: skip
     """`batch` comes from `Collection.distinct_images`. `findings` is trusting."""
-    detections, box_format = to_detections(batch.predictions, ids), str(settings.box_format)
+    detections = to_detections(batch.predictions, ids)
     if not len(ids):
         findings.warn("no images", "no images were given to update(), so AP is undefined")
-    warn_of_coarse_boxes(batch.predictions, "predictions", box_format, findings)
-    saw_all = ground_truth is None or len(ids) == len(ground_truth.images.ids)
-    if settings.image_ids is not None or not saw_all:
-        settings = replace(settings, image_ids=_images_to_score(ids, ground_truth, settings))
-    if ground_truth is None:
+    for name, rows in (("predictions", batch.predictions), ("targets", batch.targets)):
+        if rows is not None:
+            warn_of_coarse_boxes(rows.boxes, rows.box_types, name, settings.box_format, findings)
+    if settings.image_ids is not None or (file is not None and len(ids) < len(file.images.ids)):
+        settings = settings.changed(image_ids=_images_to_score(ids, file, settings))
+    if file is None:
         result = _score_on_targets(batch, ids, detections, settings, threads, findings)
     else:
-        result = read_and_score(ground_truth, detections, settings, threads, findings)
+        result = read_and_score(file, detections, settings, threads, findings)
     # The model did see the images that have no detections.
-    beside_the_point = {"images without detections"} | (set() if len(ids) else {"no objects"})
-    findings.found = [item for item in findings.found if item.kind not in beside_the_point]
-    result.warnings = findings.warnings
+    findings.forget("images without detections", *["no objects"] * (not len(ids)))
     return result
 
 
-def _images_to_score(
-    ids: Ids, ground_truth: GroundTruth | None, settings: Settings
-) -> tuple[Id, ...]:
+def _images_to_score(ids: Ids, file: GroundTruth | None, settings: Settings) -> tuple[Id, ...]:
     if settings.image_ids is None:
         return tuple(ids.tolist())
     wanted = Ids.of(settings.image_ids)
-    if ground_truth is not None:
-        wanted = ground_truth.images.ids.take(ground_truth.images.ids.find(wanted))
+    if file is not None:
+        wanted = file.images.ids.take(file.images.ids.find(wanted))
     return tuple(wanted.take(ids.find(wanted) >= 0).tolist())
 
 
 def _score_on_targets(
-    batch: Batch,
-    ids: Ids,
-    detections: Detections,
-    settings: Settings,
-    threads: int | None,
+    batch: Batch, ids: Ids, detections: Detections, settings: Settings, threads: int | None,
     findings: Findings,
-) -> Result:
+) -> Result:  # fmt: skip
     """The classes are those of the targets and of the predictions."""
     assert batch.targets is not None
-    box_format = str(settings.box_format)
-    warn_of_coarse_boxes(batch.targets, "targets", box_format, findings)
-    annotated = to_categories(distinct_labels(batch.targets.labels))
-    known = [*annotated.ids.tolist(), *(settings.category_ids or ())]
-    predicted = _predicted_classes(batch, len(annotated.ids), settings, findings)
-    categories = to_categories(known + predicted)
-    ground_truth = to_ground_truth(batch, ids, categories, box_format, findings)
-    earlier = len(findings.found)
+    annotated = Ids(batch.targets.labels).unique()
+    predicted = _predicted_classes(detections, len(annotated), settings, findings)
+    classes, *_ = Ids.of(
+        [*annotated.tolist(), *(settings.category_ids or ()), *predicted]
+    ).distinct()
+    ground_truth = to_ground_truth(batch, ids, Categories(classes), settings, findings)
     result = read_and_score(ground_truth, detections, settings, threads, findings)
-    own, later = findings.found[:earlier], findings.found[earlier:]
-    if any(finding.kind == "target format" for finding in own):  # which explains the others
-        later = [finding for finding in later if finding.kind != "box format"]
-    findings.found = [*own, *map(_for_shared_format, later)]
-
+    findings.found[:] = [
+        replace(one, message=one.message + _SHARED_FORMAT) if one.kind == "box format" else one
+        for one in findings.found
+    ]
     # Misnumbered labels show best beside only the classes that the targets have.
-    summary, kinds = result._summary, {finding.kind for finding in findings.found}
     if (
-        0 < len(annotated.ids) < len(categories.ids)
-        and not (settings.class_agnostic or kinds & {"labels", "box format", "target format"})
-        and not looks_healthy(settings, summary.recall, summary.objects)
+        0 < len(annotated) < len(classes)
+        and not (settings.class_agnostic or findings.has("labels", "box format", "target format"))
+        and not looks_healthy(settings, result._summary.recall, result._summary.objects)
     ):
-        ground_truth = replace(ground_truth, categories=annotated)
-        dataset = join(
-            ground_truth, detections, settings, resolve_threads(threads), Findings(trusting=True)
+        ground_truth, unheard = (
+            replace(ground_truth, categories=Categories(annotated)),
+            Findings(trusting=True),
         )
-        Trial(dataset, detections, settings, findings).check_labels()
+        dataset = join(ground_truth, detections, settings, thread_count(threads), unheard)
+        check_labels(Sampler(dataset, settings), detections, findings)
     return result
 
 
 def _predicted_classes(
-    batch: Batch, class_count: int, settings: Settings, findings: Findings
+    detections: Detections, class_count: int, settings: Settings, findings: Findings
 ) -> list[Id]:
-    labels, label_map = distinct_labels(batch.predictions.labels), settings.label_map
-    if isinstance(label_map, Mapping):
-        indices = Ids.of(label_map).find(Ids.of(labels)).tolist()
-        mapped = np.array([*label_map.values(), None], object)[indices]
-        classes = [
-            new if at >= 0 else old for old, new, at in zip(labels, mapped, indices, strict=True)
-        ]
-        return [label for label in classes if isinstance(label, int)]
+    labels, label_map = detections.category_ids.unique().tolist(), settings.label_map
     if not isinstance(label_map, str):
-        return [label + (label_map or 0) for label in labels]
+        return [one for one in mapped_labels(labels, label_map or 0) if isinstance(one, int)]
     if labels and labels[-1] - labels[0] + 1 != class_count:
         findings.warn(
             "label map",
@@ -116,10 +100,3 @@ def _predicted_classes(
             "targets shifts all later ones, so pass a mapping or the ground truth",
         )
     return []
-
-
-def _for_shared_format(finding: Finding) -> Finding:
-    if finding.kind != "box format":
-        return finding
-    remark = " (here box_format holds for predictions and targets, so write both in one format)"
-    return replace(finding, message=finding.message + remark)

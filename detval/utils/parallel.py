@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from detval.utils.validation import whole_number
+
 Task = TypeVar("Task")
 Output = TypeVar("Output")
 
@@ -29,10 +31,10 @@ class _AbandonedError(Exception):
     """Another thread of the same call has failed or was interrupted."""
 
 
-def thread_count(requested: int | None) -> int:
+def thread_count(requested: int | None = None) -> int:
     """The user's choice, or else the CPUs that this process may run on."""
     if requested is not None:
-        return requested
+        return whole_number("threads", requested, 1)
     if hasattr(os, "sched_getaffinity"):
         return min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_THREADS)
     return min(os.cpu_count() or 1, _MAX_DEFAULT_THREADS)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_json import spell_numbers
-from detval.errors import printable
+from detval.utils.text import format_value, printable
 
 _NOTEBOOK_ROWS = 200
 _ROWS_A_PIECE = 4096
@@ -28,12 +28,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def format_value(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "n/a"
-    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
 
 
 def _width(text: str) -> int:

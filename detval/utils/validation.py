@@ -1,92 +1,117 @@
-"""Checks of the arrays and numbers that the metrics and the analyses are given."""
+"""Checks of single arguments, for every interface. Each takes the name that its error uses."""
 
 import math
 import operator
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from numbers import Integral
+from typing import Any, TypeVar
 
 import numpy as np
 
-from detval.errors import InputError, more_like_it, show
+from detval._kernels.read_objects import BadValue, to_id
+from detval.errors import InputError
+from detval.utils.text import show
+
+Value = TypeVar("Value")
 
 
-def column(name: str, given: Any) -> np.ndarray:
+def choice(name: str, given: Any, choices: Collection[str]) -> str:
+    if not isinstance(given, str) or given not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {show(given)}")
+    return given
+
+
+def switch(name: str, given: Any, takes_digits: bool = True) -> bool:
+    """Any word would count as True, even the "false" of a configuration file."""
+    is_digit = takes_digits and isinstance(given, Integral) and given in (0, 1)
+    if not (is_digit or isinstance(given, bool | np.bool_)):
+        raise InputError(f"{name} must be True or False, not {show(given)}")
+    return bool(given)
+
+
+def instance(name: str, given: Any, kind: type[Value], way_out: str) -> Value:
+    if not isinstance(given, kind):
+        raise InputError(f"{name} must be a {kind.__name__}, not {type(given).__name__}; {way_out}")
+    return given
+
+
+def _to_float(given: Any) -> float:
+    """NaN for what is no number, as True is not."""
+    if type(given) is float:
+        return given
     try:
-        values = np.asarray(given)
-    except (TypeError, ValueError, RuntimeError) as problem:  # ragged, or a tensor on a GPU
-        raise InputError(f"{name} cannot be read as an array: {problem}") from None
-    if values.ndim != 1:
-        raise InputError(f"{name} must have one dimension, not the shape {values.shape}")
-    # The conversion drops a mask, and turns numbers and NaN among texts into text.
-    if type(given) is not np.ndarray and np.ma.is_masked(given):
-        raise InputError(f"{name} has masked entries; leave those cases out of every array")
-    if values.dtype.kind == "U" and isinstance(given, list | tuple):
-        is_text = all(isinstance(value, str) for value in given)
-        return values if is_text else np.array(given, object)
-    return values
-
-
-def require_each(name: str, values: np.ndarray, fine: np.ndarray, expected: str) -> None:
-    if not fine.all():
-        rows = np.flatnonzero(~fine)
-        raise InputError(
-            f"{name}[{rows[0]}] is {show(values[rows[:1]].tolist()[0])}{more_like_it(len(rows))}, "
-            f"but each must be {expected}"
-        )
-
-
-def _numeric_column(name: str, given: Any, expected: str) -> np.ndarray:
-    values = column(name, given)
-    if values.dtype.kind == "O":
-        is_number = [isinstance(value, int | float | np.number | np.bool_) for value in values]
-        require_each(name, values, np.array(is_number, bool), expected)
-        try:
-            return values.astype(np.float64)
-        except OverflowError:
-            raise InputError(f"{name} holds a huge integer, but each must be {expected}") from None
-    if values.dtype.kind not in "biuf":
-        require_each(name, values, np.zeros(len(values), bool), expected)
-        return np.empty(0)
-    return values
-
-
-def flags(name: str, given: Any) -> np.ndarray:
-    expected = "0 or 1, or a bool; compare labels with the positive one, or scores with a cut"
-    values = _numeric_column(name, given, expected)
-    if values.dtype == bool:
-        return values
-    is_set = values == 1
-    require_each(name, values, is_set | (values == 0), expected)
-    return is_set
-
-
-def score_column(given: Any) -> np.ndarray:
-    values = _numeric_column("scores", given, "a number").astype(np.float64, copy=False)
-    require_each("scores", values, np.isfinite(values), "a finite number")
-    return values
-
-
-def require_same_length(**columns: Any) -> None:
-    if len({len(values) for values in columns.values()}) > 1:
-        lengths = " and ".join(f"{name} has {len(values):,}" for name, values in columns.items())
-        raise InputError(f"the arrays must be equally long, but {lengths} entries")
+        return math.nan if np.ndim(given) or isinstance(given, bool | np.bool_) else float(given)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def number(name: str, given: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    try:
-        value = math.nan if np.ndim(given) or isinstance(given, str | bytes) else float(given)
-    except (TypeError, ValueError, OverflowError):
-        value = math.nan
+    value = math.nan if isinstance(given, str | bytes) else _to_float(given)
     if not low <= value <= high:
-        upper = "up" if high == math.inf else f"to {high:g}"
-        bounds = "" if low == -math.inf else f" from {low:g} {upper}"
-        raise InputError(f"{name} must be a number{bounds}, not {show(given)}")
+        raise InputError(f"{name} must be a number{_bounds(low, high)}, not {show(given)}")
     return value
+
+
+def numbers(
+    name: str, given: Any, most: int, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, ...]:
+    """One or several, which may be quoted as on a command line."""
+    values = tuple(map(_to_float, as_list(given, most + 1)))
+    if isinstance(given, Mapping) or not all(low <= value <= high for value in values):
+        raise InputError(f"{name} must be numbers{_bounds(low, high)}, not {show(given)}")
+    require_count(name, values, most)
+    return values
+
+
+def _bounds(low: float, high: float) -> str:
+    if low == -math.inf:
+        return ""
+    return f" from {low:g} up" if high == math.inf else f" from {low:g} to {high:g}"
+
+
+def require_count(name: str, items: Collection[Any], most: int) -> None:
+    if not 1 <= len(items) <= most:
+        raise InputError(f"{name} must have from 1 to the limit of {most:,} entries: {show(items)}")
 
 
 def whole_number(name: str, given: Any, low: int, high: int = 2**63 - 1) -> int:
     try:
-        if low <= operator.index(given) <= high:
+        if not isinstance(given, bool) and low <= operator.index(given) <= high:
             return operator.index(given)
     except TypeError:
         pass
-    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {show(given)}")
+    upper = "up" if high == 2**63 - 1 else f"to {high:,}"
+    raise InputError(f"{name} must be a whole number from {low:,} {upper}, not {show(given)}")
+
+
+def id_list(name: str, given: Any) -> tuple[int | str, ...]:
+    try:
+        ids = tuple(map(to_id, as_list(given)))
+    except BadValue as problem:
+        raise InputError(f"each of {name} {problem}, but they are {show(given)}") from None
+    if not ids:
+        raise InputError(f"{name} is empty, which leaves nothing to score; name at least one")
+    return ids
+
+
+def as_list(given: Any, most: int | None = None) -> list[Any]:
+    """Of several values or of one alone."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    is_one = isinstance(given, str | bytes) or not isinstance(given, Iterable)
+    return [given] if is_one else list(islice(given, most))
+
+
+def split_words(flag: str, words: Iterable[str]) -> list[str]:
+    """The items of a flag that takes them with spaces or commas."""
+    return [item for word in words for item in word.split(",") if item]
+
+
+def split_pairs(flag: str, words: list[str], form: str) -> dict[str, str]:
+    pairs = [item.rpartition("=") for item in split_words(flag, words)]
+    if not pairs or not all(name for name, _, _ in pairs):
+        raise InputError(f"{flag} takes {form}, not {show(' '.join(words))}")
+    values = {name.strip(): value.strip() for name, _, value in pairs}
+    if len(values) < len(pairs):
+        raise InputError(f"{flag} takes each name once, not {show(' '.join(words))}")
+    return values

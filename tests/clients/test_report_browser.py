@@ -17,7 +17,7 @@ from support.picture_cases import (
 
 import detval
 from detval.report import render
-from detval.utils.table import format_value
+from detval.utils.text import format_value
 
 pytestmark = pytest.mark.clients
 playwright = pytest.importorskip("playwright.sync_api")

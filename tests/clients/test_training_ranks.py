@@ -77,7 +77,7 @@ def test_a_group(outcomes):
 
 
 @pytest.mark.parametrize(
-    ("trial", "words"), [("conflict", "different targets"), ("other options", "differ in caps")]
+    ("trial", "words"), [("conflict", "different targets"), ("other options", "differ in max_dets")]
 )
 def test_every_rank_refuses_alike(outcomes, trial, words):
     for error in outcomes[trial]:

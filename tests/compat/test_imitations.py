@@ -11,7 +11,7 @@ import pytest
 from support.compat_support import arrays_of, finish, indexed, on_both, piece_by_piece, score
 from support.scenes import detector_scene
 
-IOU_TYPES = ["bbox", "segm", "keypoints"]
+GEOMETRIES = ["bbox", "segm", "keypoints"]
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def loaded(api, paths, evaluator=None, iou_type="bbox"):
     return (evaluator or api.COCOeval)(truth, truth.loadRes(paths[1]), iou_type)
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("iou_type", GEOMETRIES)
 @pytest.mark.parametrize("step", [lambda run: run.evaluate(), piece_by_piece], ids=["tv", "detr"])
 def test_batches_gathered_from_two_ranks(files, iou_type, step):
     def client(api, path, detections):

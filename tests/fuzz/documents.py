@@ -7,10 +7,10 @@ import warnings
 import numpy as np
 
 import detval
-from detval.cli.checking import check
+from detval.cli.check import check
 from detval.core.box_formats import BOX_FORMATS
-from detval.errors import printable
-from detval.settings import make_settings
+from detval.options import make_settings
+from detval.utils.text import printable
 
 from ..support import readers, scenes
 from .mutations import few, mutate_bytes, mutate_objects, mutate_token

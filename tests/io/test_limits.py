@@ -10,7 +10,7 @@ from support.oracles import assert_same_result, quietly, refusal
 from support.processes import measures_memory, output_of
 
 import detval
-from detval.io import coco, sources
+from detval.io import records, sources
 
 CAPPED = """
     import json, resource, numpy as np, detval
@@ -42,7 +42,7 @@ def test_each_limit_is_refused_under_a_cap(tmp_path):
         """detval.load_ground_truth(b'{"info": ' * 10**6 + b'1' + b'}' * 10**6)""",
         """detval.load_detections(b'[{"image_id": ' + b'9' * 10**7 + b'}]')""",
         f"detval.load_detections({str(huge)!r})",
-        f"detval.load_detections(np.broadcast_to(1.0, ({coco.MAX_ROWS + 1}, 7)))",
+        f"detval.load_detections(np.broadcast_to(1.0, ({records.MAX_ROWS + 1}, 7)))",
         f"masked({TRIANGLE}, 1, 10**6 + 1)",
         f"masked({TRIANGLE}, 2**16, 2**16)",
         f"masked({TRIANGLE}, 10**12, 10**12)",
@@ -77,7 +77,7 @@ def test_the_largest_masks_need_little_memory():
 def test_rows_and_streams_past_their_limits(monkeypatch, write):
     gt, detections = scenes.detector_scene()
     path = write("dt.json", detections)
-    monkeypatch.setattr(coco, "MAX_ROWS", len(detections) - 1)
+    monkeypatch.setattr(records, "MAX_ROWS", len(detections) - 1)
     with refusal("rows", "limit"):
         detval.evaluate(gt, detections)
     monkeypatch.setattr(sources, "MAX_BYTES", 1000)

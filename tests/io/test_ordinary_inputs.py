@@ -22,7 +22,7 @@ import detval
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:pycocotools")
 
-IOU_TYPES = ["bbox", "segm", "keypoints"]
+GEOMETRIES = ["bbox", "segm", "keypoints"]
 GONE = object()
 
 
@@ -56,7 +56,7 @@ def respell_ids(gt, detections, noun, listed, annotated, detected):
     respell(detections, f"{noun}_id", detected)
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("iou_type", GEOMETRIES)
 def test_clean(iou_type, assert_clean):
     assert_clean(*scenes.detector_scene(0, iou_type), iou_type)
 
@@ -165,7 +165,7 @@ def each_number(convert):
     return apply
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("iou_type", GEOMETRIES)
 @pytest.mark.parametrize("convert", [str, float, " {} ".format], ids=["quoted", "float", "spaced"])
 def test_every_number_respelled(iou_type, convert, assert_clean):
     assert_clean(*map(each_number(convert), scenes.detector_scene(0, iou_type)), iou_type)
@@ -213,7 +213,7 @@ class TestMissingFields:
         respell(gt["annotations"][::step], "num_keypoints", lambda _: nothing)
         assert_clean(gt, detections, "keypoints")
 
-    @pytest.mark.parametrize("iou_type", IOU_TYPES)
+    @pytest.mark.parametrize("iou_type", GEOMETRIES)
     def test_metadata(self, iou_type, nothing, step, assert_clean):
         gt, detections = scenes.detector_scene(0, iou_type)
         for key in ("file_name", "width", "height", "name"):
@@ -412,7 +412,7 @@ def test_very_short_json_lines(count, name, write):
     assert_equals_coco(quietly(gt, path), coco_eval(gt, detections[:count]))
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("iou_type", GEOMETRIES)
 @pytest.mark.parametrize(
     "wrap",
     [bytes, io.BytesIO, lambda content: io.StringIO(content.decode())],
@@ -425,7 +425,7 @@ def test_content_and_open_files(iou_type, wrap):
     assert_equals_coco(detval.evaluate(gt, detections, iou_type=iou_type), clean_run(iou_type))
 
 
-@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("iou_type", GEOMETRIES)
 class TestPythonObjects:
     def assert_clean(self, gt, detections, iou_type):
         assert_equals_coco(detval.evaluate(gt, detections, iou_type=iou_type), clean_run(iou_type))

@@ -169,7 +169,7 @@ def test_swapped_inputs(score):
 
 
 @pytest.mark.parametrize(
-    "found", [None, 7, {}, {"predictions": []}, [[1, 2, 3]], [None]], ids=brief
+    "detections", [None, 7, {}, {"predictions": []}, [[1, 2, 3]], [None]], ids=brief
 )
 def test_results_that_are_no_list_of_records(detections, score):
     with pytest.raises(detval.InputError, match=r"^(detections|.*dt\.json)"):

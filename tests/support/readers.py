@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from detval._kernels.table import DETECTIONS, GROUND_TRUTH
+from detval._kernels.table import DETECTIONS, GROUND_TRUTH, Table
 from detval.core.ids import Ids
-from detval.io.coco import read_document
+from detval.io.coco import _from_objects
 from detval.io.json_blocks import read_blocks
 from detval.io.sources import Source
 
@@ -49,7 +49,7 @@ def by_json_loads(text, side, geometry=True):
     """None if the object reader finds a fault."""
     parsed = json.loads(text)
     parsed = {"annotations": []} | parsed if isinstance(parsed, dict) else {"annotations": parsed}
-    document = read_document(parsed, "text", KINDS[side], geometry, geometry, 1)
+    document = _from_objects(parsed, "text", Table(KINDS[side], geometry, geometry), ())
     if document.faults:
         return None
     return _lists(document.annotations, document.images, document.categories)

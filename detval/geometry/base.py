@@ -1,0 +1,47 @@
+"""All that the rest of detval may ask of a geometry."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from detval._kernels.geometry import Overlap
+from detval.core.dataset import Dataset, Instances
+from detval.geometry.shapes import Shapes
+from detval.settings import Option, Settings
+
+
+class Geometry(ABC):
+    name: str  # the iou_type
+    field: str  # the records' field that is compared
+    family = "regions"  # which decides the protocols that apply
+    overlap_name = "IoU"
+    cost = 1  # of one overlap, in box overlaps
+    options: tuple[Option, ...] = ()
+    needs_image_sizes = False
+    is_dotted = False  # drawn as points
+    drawing_note = ""
+
+    @abstractmethod
+    def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
+        """Checks the ground truth's shapes, and fills in what the kernel needs and the areas."""
+
+    @abstractmethod
+    def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
+        """Likewise. Those that have a box come with it in pixels, and with its area."""
+
+    @abstractmethod
+    def kernel(self, dataset: Dataset, settings: Settings) -> Overlap:
+        """A new one for each thread."""
+
+    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+        """For drawing: each row's two corners, or its points if `is_dotted`."""
+        return list(instances.boxes[rows].reshape(-1, 2, 2).cumsum(axis=1))
+
+    def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+        """Columns of numbers that, beside box and area, tell shapes apart."""
+        return []
+
+    def contents(self, instances: Instances, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """Arrays that are equal just if the shapes are, each with a noun for messages."""
+        yield "boxes", instances.boxes[rows]

@@ -1,0 +1,112 @@
+"""Poses, compared by object keypoint similarity (OKS)."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from detval._kernels.keypoint_overlap import KeypointOverlap
+from detval.core.annotations import Poses
+from detval.core.dataset import Dataset, Instances, rows_in
+from detval.geometry.base import Geometry
+from detval.geometry.shapes import NOWHERE, Shapes
+from detval.settings import Option, Settings
+from detval.utils.text import counted
+from detval.utils.validation import numbers, split_words
+
+MAX_KEYPOINTS = 100_000
+# COCO's per-point deviations, in tenths.
+_FACE = (0.26, 0.25, 0.25, 0.35, 0.35)
+_LIMBS = (0.79, 0.79, 0.72, 0.72, 0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89)
+COCO_SIGMAS = tuple(tenths / 10 for tenths in _FACE + _LIMBS)
+
+_SIGMAS = Option(
+    "sigmas", "a positive number for each keypoint; by default COCO's 17",
+    partial(numbers, most=MAX_KEYPOINTS, low=1e-100, high=1e100), None, "SIGMA", split_words,
+    lambda given, _: given or COCO_SIGMAS,
+)  # fmt: skip
+
+
+class Keypoints(Geometry):
+    name = field = "keypoints"
+    family = "poses"
+    overlap_name = "OKS"
+    cost = 4
+    options = (_SIGMAS,)
+    is_dotted = True
+
+    def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
+        shapes.require("bbox")
+        shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=True)
+        shapes.ignored |= _without_points(shapes)
+        given, rows = shapes.areas, shapes.fill_object_areas()
+        if len(rows := rows[~shapes.ignored[rows]]):
+            area = "no area" if np.isnan(given[rows[0]]) else f"area {given[rows[0]]:g}"
+            shapes.refuse(
+                "no area",
+                rows,
+                f"has {area}, which leaves keypoint similarity without a scale; give each pose "
+                "the 'area' of its figure, or a mask",
+            )
+        shapes.fill_boxes(shapes.without_box(), np.array([NOWHERE, NOWHERE, 0, 0]))
+
+    def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
+        shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=False)
+        shapes.fill_detection_areas()
+
+    def kernel(self, dataset: Dataset, settings: Settings) -> KeypointOverlap:
+        objects, poses = dataset.objects, dataset.detections.poses
+        return KeypointOverlap(objects.poses, objects.boxes, objects.areas, poses, settings.sigmas)
+
+    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+        assert instances.poses is not None
+        poses = [instances.poses.points[start:stop] for start, stop in instances.poses.spans[rows]]
+        return [points[~np.isnan(points[:, 0])] for points in poses]
+
+    def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+        if instances.poses is None or not len(points := instances.poses.points):
+            return []
+        return [*points.take(instances.poses.spans[rows, 0], axis=0, mode="clip").T]
+
+    def contents(self, instances: Instances, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        yield from super().contents(instances, rows)
+        assert instances.poses is not None
+        starts, stops = instances.poses.spans[rows].T
+        yield "keypoints", stops - starts
+        yield "keypoints", instances.poses.points[rows_in(starts, stops)]
+
+
+def _poses(shapes: Shapes, sigma_count: int, may_be_empty: bool) -> Poses:
+    shapes.require("keypoints", "num_keypoints")
+    poses = shapes.rows.poses or Poses(np.empty((0, 2)), np.zeros((len(shapes.rows), 2), np.int64))
+    counts = poses.spans[:, 1] - poses.spans[:, 0]
+    rows = shapes.unexplained(shapes.where(counts == 0), "keypoints")
+    if len(rows) and not (may_be_empty and shapes.rows.poses):
+        shapes.refuse("no keypoints", rows, "has no keypoints, which iou_type='keypoints' needs")
+    if len(rows := shapes.where((counts != 0) & (counts != sigma_count))):
+        shapes.refuse(
+            "keypoint count",
+            rows,
+            f"has {counts[rows[0]]} keypoints, but there are {sigma_count} sigmas; keypoints "
+            "are x, y, visibility triples, and a skeleton other than COCO's needs sigmas=",
+            ("sigmas", None),
+        )
+    return poses
+
+
+def _without_points(shapes: Shapes) -> np.ndarray:
+    """num_keypoints decides where it is given, as in pycocotools."""
+    objects = shapes.rows
+    unlabelled = np.isnan(shapes.pose_extents(np.arange(len(objects)))[:, 0])
+    without = objects.has("num_keypoints of 0") | unlabelled & ~objects.has("num_keypoints")
+    if len(rows := shapes.where(without != unlabelled)):
+        shapes.findings.warn(
+            "num_keypoints",
+            f"{objects.locate(rows[0])}: num_keypoints and keypoints disagree on whether any point "
+            f"is labelled ({counted(len(rows), 'annotation')}); num_keypoints decides which are "
+            "ignored, so remove it if it is wrong",
+        )
+    return without
+
+
+KEYPOINTS = Keypoints()

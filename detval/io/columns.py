@@ -1,0 +1,249 @@
+"""The two inputs, and the one builder from arrays to them."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detval._kernels.read_objects import NOT_FINITE, BadValue
+from detval._kernels.table import FLAGS, spans_of
+from detval.core.annotations import Annotations, Categories, Fault, Images, Masks, Poses
+from detval.core.box_formats import NORMALISED, parse_box_format, to_xywh
+from detval.core.dataset import Listings
+from detval.core.ids import Ids
+from detval.errors import Findings, InputError
+from detval.io import catalogues, shapes, tensors
+from detval.io.records import check_row_count
+from detval.utils.text import counted, more_like_it, show
+
+Locator = Callable[[int], str]
+
+
+class Request(NamedTuple):
+    """What a format's reader is asked for."""
+
+    field: str | None  # the shape that will be compared, or None to read them all
+    threads: int
+    findings: Findings
+    attributes: tuple[str, ...] = ()  # other fields to keep
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroundTruth(Annotations):
+    """Loaded ground truth. It serves any number of evaluations, in any thread."""
+
+    areas: np.ndarray  # float64 [N], NaN where there is none
+    images: Images
+    categories: Categories
+    listings: Listings = field(default_factory=dict)
+    # `boxes` are xywh. If a format was stated, these are the boxes as they were written in it.
+    box_format: str | None = None
+    given_boxes: np.ndarray | None = None
+
+    @classmethod
+    def from_columns(
+        cls, *, image_id: Any, category_id: Any, bbox: Any = None, segmentation: Any = None,
+        keypoints: Any = None, area: Any = None, iscrowd: Any = None, ignore: Any = None,
+        difficult: Any = None, id: Any = None, attributes: Mapping[str, Any] | None = None,
+        images: Any = None, categories: Any = None, box_format: str | None = None,
+        source: str = "ground truth", locate: Locator | None = None, copy: bool = True,
+    ) -> "GroundTruth":  # fmt: skip
+        """Ground truth from lists, arrays or tensors that have a row for each object.
+
+        Args:
+            image_id, category_id, id: [N] integers or strings.
+            bbox: [N, 4] in `box_format`, by default "xywh". NaN beside a mask or a pose is none.
+            segmentation: [N, H, W] pixels, or COCO's polygons or RLE for each row.
+            keypoints: [N, K, 3] of x, y and visibility, or [N, K, 2] with NaN for no label.
+            area, iscrowd, ignore, difficult: [N], as in COCO. An area of NaN is worked out.
+            attributes: other [N] columns by name.
+            images, categories: columns by COCO's names, with "id" among them. Other columns become
+                attributes. By default, the ids that the objects have.
+            source, locate: what messages call the input, and a row of it.
+            copy: False hands the arrays over, and makes them read-only.
+
+        >>> GroundTruth.from_columns(image_id=[7], category_id=["cat"], bbox=[[0, 0, 40, 30]])
+        <GroundTruth: 1 image, 1 category, 1 annotation>
+        """
+        builder = _Builder(source, locate, copy, image_id, is_ground_truth=True)
+        columns = builder.common(category_id, bbox, segmentation, keypoints, attributes)
+        for name, given in (("iscrowd", iscrowd), ("ignore", ignore), ("difficult", difficult)):
+            if given is not None:
+                marks = builder.numbers(name, given)
+                builder.require(name, marks, (marks == 0) | (marks == 1), "must be 0 or 1")
+                columns["flags"] |= (marks * FLAGS[name]).astype(np.uint16)
+        images = Images.of(builder.image_ids.unique().distinct()[0]) if images is None else images
+        images, columns["listings"] = catalogues.images_from(images, source)
+        if categories is None:
+            categories = Categories(columns["category_ids"].unique().distinct()[0])
+        if box_format is not None:
+            columns["box_format"] = box_format = parse_box_format("box_format", box_format)
+            columns["given_boxes"] = columns["boxes"]
+        sizes = None
+        if NORMALISED in str(box_format):
+            sizes = np.vstack([images.sizes, [0, 0]])[images.ids.find(builder.image_ids)]
+            problem = "is normalised, so its image needs a width and a height"
+            builder.require("bbox", columns["boxes"], sizes > 0, problem)
+        columns["boxes"] = to_xywh(columns["boxes"], box_format or "xywh", sizes)
+        areas = np.full(builder.count, np.nan) if area is None else builder.floats("area", area)
+        builder.require("area", areas, ~np.isinf(areas), NOT_FINITE)
+        columns["ids"] = None if id is None else builder.ids("id", id)
+        categories = catalogues.categories_from(categories, source)
+        return cls(**columns, areas=areas, images=images, categories=categories)
+
+    def __repr__(self) -> str:
+        counts = len(self.images.ids), len(self.categories.ids), len(self)
+        parts = map(counted, counts, ("image", "category", "annotation"))
+        return f"<GroundTruth: {', '.join(parts)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Detections(Annotations):
+    """Loaded detections."""
+
+    scores: np.ndarray  # float64 [N]
+    file_names: Ids | None = None  # if any record names its image's file
+    # Results that bring these may number them in their own way.
+    images: Images | None = None
+    categories: Categories | None = None
+
+    @classmethod
+    def from_columns(
+        cls, *, image_id: Any, category_id: Any, score: Any, bbox: Any = None,
+        segmentation: Any = None, keypoints: Any = None, file_name: Any = None,
+        attributes: Mapping[str, Any] | None = None, images: Any = None, categories: Any = None,
+        source: str = "detections", locate: Locator | None = None, copy: bool = True,
+    ) -> "Detections":  # fmt: skip
+        """Detections from lists, arrays or tensors that have a row for each.
+
+        Args:
+            score: [N].
+            bbox: [N, 4], in the `box_format` that the evaluation is given.
+            keypoints: [N, K, 2] or [N, K, 3].
+            file_name: [N], by which the detections then find their images.
+
+        The others are as in `GroundTruth.from_columns`.
+
+        >>> Detections.from_columns(image_id=[7], category_id=[1], score=[0.9], bbox=[[0, 0, 4, 3]])
+        <Detections: 1 detection>
+        """
+        builder = _Builder(source, locate, copy, image_id, is_ground_truth=False)
+        categories = None if categories is None else catalogues.categories_from(categories, source)
+        return cls(
+            **builder.common(category_id, bbox, segmentation, keypoints, attributes),
+            scores=builder.finite("score", builder.floats("score", score)),
+            file_names=None if file_name is None else builder.ids("file_name", file_name),
+            images=None if images is None else catalogues.images_from(images, source)[0],
+            categories=categories,
+            faults=tuple(builder.faults),
+        )
+
+    def require(self, fields: Collection[str], findings: Findings) -> None:
+        """NaN and infinity wait for the evaluation, which may have to go on."""
+        for fault in self.faults:
+            if fault.field in fields and not fault.is_diverged:
+                findings.refuse(fault.field, fault.message)
+
+    def __repr__(self) -> str:
+        return f"<Detections: {counted(len(self), 'detection')}>"
+
+
+class _Builder:
+    def __init__(
+        self, source: str, locate: Locator | None, copy: bool, image_id: Any, is_ground_truth: bool
+    ) -> None:
+        self.source, self.locate, self.copy = source, locate, copy
+        self.is_ground_truth, self.faults = is_ground_truth, list[Fault]()
+        self.count = self.convert("image_id", len, image_id)
+        check_row_count(self.count, source)
+        self.image_ids = self.ids("image_id", image_id)
+
+    def common(
+        self, category_id: Any, bbox: Any, segmentation: Any, keypoints: Any, attributes: Any
+    ) -> dict[str, Any]:
+        masks, poses, flags = segmentation, None, np.full(self.count, FLAGS["bbox"], np.uint16)
+        if segmentation is not None and not isinstance(segmentation, Masks):
+            masks = self.convert(
+                "segmentation", shapes.to_masks, segmentation, self.count, True, True
+            )[0]
+        if keypoints is not None:
+            points = self.convert("keypoints", tensors.to_numbers, keypoints)
+            has_visibility = self.is_ground_truth and points.shape[2:] != (2,)
+            points = self.convert(
+                "keypoints", shapes.to_points, points, self.count, None, has_visibility
+            )
+            if not self.is_ground_truth or np.isinf(points).any():
+                points = self.finite("keypoints", points)
+            points = points.copy() if self.copy else points
+            poses = Poses(points.reshape(-1, 2), spans_of(np.full(self.count, points.shape[1])))
+        boxes = np.full((self.count, 4), np.nan) if bbox is None else self.floats("bbox", bbox, 4)
+        if bbox is None or masks or poses:
+            flags[np.isnan(boxes).all(axis=1)] = 0
+        if bbox is not None:
+            boxes = self.finite("bbox", boxes, flags == 0 if masks or poses else False)
+        if masks:
+            flags[masks.kinds != 0] |= np.uint16(FLAGS["segmentation"])
+        others = {
+            key: catalogues.to_attribute(column) for key, column in (attributes or {}).items()
+        }
+        for name, column in others.items():
+            self.convert(name, tensors.check_count, len(column), self.count, column.shape)
+        return {
+            "source": self.source, "list_name": "row", "locator": self.locate, "flags": flags,
+            "image_ids": self.image_ids, "category_ids": self.ids("category_id", category_id),
+            "boxes": boxes, "masks": masks, "poses": poses, "attributes": others,
+        }  # fmt: skip
+
+    def convert(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (BadValue, TypeError) as problem:
+            raise InputError(f"{self.source}: the column {name} {problem}") from None
+
+    def numbers(self, name: str, given: Any, width: int = 0) -> np.ndarray:
+        return self.convert(name, tensors.to_column, given, width, self.count)
+
+    def floats(self, name: str, given: Any, width: int = 0) -> np.ndarray:
+        """Boxes may stay float32, since converting them widens them anyway."""
+        column = self.numbers(name, given, width)
+        dtype = np.float32 if width and column.dtype == np.float32 else np.float64
+        return column.astype(dtype, order="C", copy=self.copy)
+
+    def ids(self, name: str, given: Any) -> Ids:
+        kind = getattr(
+            getattr(given, "dtype", None), "kind", "f" if tensors.is_tensor(given) else ""
+        )
+        if kind in ("f", "i", "u"):
+            column = self.numbers(name, given)
+            if column.dtype.kind == "f":
+                problem = f"must be a whole number that {given.dtype} holds exactly"
+                self.require(name, column, tensors.are_whole(column, given.dtype), problem)
+            given = column if column.dtype.kind == "u" else column.astype(np.int64, copy=self.copy)
+        ids = given if isinstance(given, Ids) else self.convert(name, Ids.of, given)
+        self.convert(name, tensors.check_count, len(ids), self.count, (len(ids),))
+        return ids
+
+    def finite(self, name: str, column: np.ndarray, exempt: Any = False) -> np.ndarray:
+        """A detection's NaN or infinity is kept as infinity, with a fault."""
+        if (fine := np.isfinite(column)).all():
+            return column
+        if (fine := fine.reshape(self.count, -1).all(axis=1) | exempt).all():
+            return column
+        fault = Fault(name, NOT_FINITE, self._complaint(name, column, fine, NOT_FINITE))
+        if self.is_ground_truth:
+            raise InputError(fault.message)
+        self.faults.append(fault)
+        column = column.copy()
+        column[~fine] = np.inf
+        return column
+
+    def require(self, name: str, column: np.ndarray, fine: np.ndarray, problem: str) -> None:
+        if not fine.all():
+            raise InputError(self._complaint(name, column, fine, problem))
+
+    def _complaint(self, name: str, column: np.ndarray, fine: np.ndarray, problem: str) -> str:
+        rows = np.flatnonzero(~fine.reshape(self.count, -1).all(axis=1))
+        where = self.locate(int(rows[0])) if self.locate else f"{self.source}: row[{rows[0]}]"
+        value = show(column[rows[0]].tolist())
+        return f"{where}: {name} is {value}{more_like_it(len(rows))}, but it {problem}"

@@ -1,0 +1,80 @@
+"""Finds the names of one list in another, however each is spelled."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from detval.core.dataset import UNKNOWN
+
+AMBIGUOUS = -2
+
+Readings = Sequence[Callable[[str], str]]
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _as_path(name: str) -> str:
+    return _composed(name).replace("\\", "/").removeprefix("./")
+
+
+def _path_end(name: str, parts: int) -> str:
+    return "/".join(_as_path(name).split("/")[-parts:])
+
+
+# The more folders two paths have in common, the surer it is that they name one file.
+PATHS: Readings = (_as_path, *(partial(_path_end, parts=parts) for parts in (4, 3, 2, 1)))
+WORDS: Readings = (_composed, lambda name: _composed(name).strip().casefold())
+
+
+def match_names(
+    names: Sequence[str], same_id: np.ndarray, listed: Sequence[str], readings: Readings
+) -> np.ndarray:
+    """Each name's index in `listed`, by the first reading that finds it.
+
+    `same_id` has the index that the id points at. It stands in for a missing name and decides
+    between equal ones, unless the other names show that the two lists are numbered differently.
+    """
+    indices = same_id.copy()
+    pending = [
+        row
+        for row, (name, index) in enumerate(zip(names, same_id.tolist(), strict=True))
+        if name and (index < 0 or listed[index] != name)
+    ]
+    if not pending:
+        return indices
+    uses = Counter(listed)
+    by_id = np.array([not name or uses[name] > 1 for name in names])
+    indices[pending] = UNKNOWN
+    for reading in readings:
+        if not pending:
+            break
+        candidates = defaultdict(list)
+        for index, name in enumerate(listed):
+            candidates[reading(name)].append(index)
+        claimed = dict(zip(indices.tolist(), names, strict=True))
+        for row in pending:
+            fitting = candidates.get(reading(name := names[row]), [])
+            by_id[row] = len(fitting) > 1
+            if same_id[row] in fitting:
+                fitting = [same_id[row]]
+            if fitting:
+                # A looser reading must not make two different names one.
+                is_free = claimed.setdefault(fitting[0], name) == name or reading is readings[0]
+                indices[row] = fitting[0] if len(fitting) == 1 and is_free else AMBIGUOUS
+        pending = [row for row in pending if indices[row] == UNKNOWN]
+    for row in pending:
+        if same_id[row] >= 0 and not listed[same_id[row]]:
+            indices[row], by_id[row] = same_id[row], True
+    if ((indices >= 0) & (indices != same_id)).any():
+        indices[by_id & (indices >= 0)] = AMBIGUOUS
+    return indices
+
+
+def through(indices: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`indices[rows]`, with UNKNOWN for a row of -1."""
+    return np.append(indices, [UNKNOWN]).astype(np.int32)[rows]

@@ -1,0 +1,142 @@
+"""Each option of an evaluation, declared once. A geometry declares its own."""
+
+import operator
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from detval._kernels.read_objects import BadValue, to_id
+from detval.core.box_formats import BOX_FORMATS, parse_box_format
+from detval.core.ids import loosely
+from detval.errors import InputError
+from detval.geometry import GEOMETRIES
+from detval.protocols import PROTOCOL_NAMES, Protocol, find_protocol
+from detval.settings import NO_LIMIT, Option, Settings
+from detval.utils import validation
+from detval.utils.text import show
+from detval.utils.validation import choice, id_list, numbers, split_pairs, split_words, switch
+
+CONTIGUOUS = ("contiguous", "contiguous-from-0", "contiguous-from-1")
+MAX_THRESHOLDS = 1024
+MAX_RANGES_OR_LIMITS = 256
+
+
+def _max_dets(name: str, given: Any) -> int | tuple[int, ...]:
+    limits = [min(limit, NO_LIMIT) for limit in numbers(name, given, MAX_RANGES_OR_LIMITS)]
+    if not all(limit >= 1 and limit == int(limit) for limit in limits):
+        raise InputError(f"{name} must be whole numbers from 1 up, not {show(given)}")
+    is_one = np.ndim(given) == 0 and len(limits) == 1
+    return int(limits[0]) if is_one else tuple(sorted(map(int, limits)))
+
+
+def _complete_max_dets(given: Any, protocol: Protocol) -> tuple[int, ...]:
+    if isinstance(given, int):
+        return (*(limit for limit in protocol.max_dets[:-1] if limit < given), given)
+    return given or protocol.max_dets
+
+
+def _max_dets_from(flag: str, words: list[str]) -> Any:
+    return items[0] if len(items := split_words(flag, words)) == 1 else items
+
+
+def _area_ranges(name: str, given: Any) -> tuple[Any, ...]:
+    if not isinstance(given, Mapping):
+        example = "{'tiny': (0, 256)}"
+        raise InputError(f"{name} must map names to (low, high), like {example}, not {show(given)}")
+    validation.require_count(name, given, MAX_RANGES_OR_LIMITS)
+    ranges = tuple((key, *numbers(f"{name}[{show(key)}]", given[key], 2)) for key in given)
+    for key, *bounds in ranges:
+        if not isinstance(key, str) or len(bounds) != 2 or bounds[0] > bounds[1]:
+            raise InputError(
+                f"{name}[{show(key)}] must have a name and (low, high) in square pixels, "
+                f"not {show(given[key])}"
+            )
+    return ranges
+
+
+def _complete_area_ranges(given: Any, protocol: Protocol) -> tuple[Any, ...]:
+    if given is None:
+        return protocol.area_ranges
+    return protocol.area_ranges[:1] * all(name != "all" for name, _, _ in given) + given
+
+
+def _area_ranges_from(flag: str, words: list[str]) -> Any:
+    return {key: ends.split(":") for key, ends in split_pairs(flag, words, "NAME=LOW:HIGH").items()}
+
+
+def _label_map(name: str, given: Any) -> Any:
+    if isinstance(given, str) and given in CONTIGUOUS:
+        return given
+    try:
+        if not isinstance(given, Mapping | bool):
+            return operator.index(given)
+        mapping = {to_id(k): None if v is None else to_id(v) for k, v in dict(given).items()}  # type: ignore[arg-type]
+    except (BadValue, TypeError):
+        raise InputError(
+            f"{name} must be a mapping from labels to category ids, an offset, or one of "
+            f"{', '.join(CONTIGUOUS)}; not {show(given)}"
+        ) from None
+    for label, target in mapping.items():
+        if (plain := loosely(label)) != label and mapping.get(plain, target) != target:
+            raise InputError(f"{name} gives {show(label)} and {show(plain)} different targets")
+    return mapping
+
+
+def _label_map_from(flag: str, words: list[str]) -> Any:
+    try:
+        return words[-1] if words[-1] in CONTIGUOUS else int(words[-1])
+    except ValueError:
+        pairs = split_pairs(flag, words, "an offset, 'contiguous' or LABEL=ID,...")
+        return {label: target or None for label, target in pairs.items()}
+
+
+# fmt: off
+_COMMON = (
+    Option("iou_type", f"what is compared: {', '.join(GEOMETRIES)}",
+           partial(choice, choices=GEOMETRIES), "bbox", "TYPE"),
+    Option("protocol", f"whose rules apply: {', '.join(PROTOCOL_NAMES)}",
+           partial(choice, choices=PROTOCOL_NAMES), "coco", "NAME"),
+    Option("iou_thresholds", "one or several from 0 to 1; by default the protocol's",
+           partial(numbers, most=MAX_THRESHOLDS, low=0, high=1), None, "IOU", split_words,
+           lambda given, protocol: given or protocol.iou_thresholds),
+    Option("max_dets", "the most detections of an image and class that count; mAP is at the "
+           "largest, which a single number replaces",
+           _max_dets, None, "N", _max_dets_from, _complete_max_dets),
+    Option("area_ranges", "size classes by name, from low to high in square pixels",
+           _area_ranges, None, "NAME=LOW:HIGH", _area_ranges_from, _complete_area_ranges),
+    Option("image_ids", "score only these images",
+           id_list, None, "ID", split_words, affects_score=False),
+    Option("category_ids", "score only these classes",
+           id_list, None, "ID", split_words, affects_score=False),
+    Option("class_agnostic", "match across classes", switch, False),
+    Option("box_format", f"how the detections' boxes are written: {', '.join(BOX_FORMATS)}",
+           parse_box_format, None, "FORMAT", affects_score=False),
+    Option("label_map", "how labels become category ids: an offset to add, 'contiguous' for "
+           "classes numbered without gaps, or a mapping (LABEL=ID,LABEL=ID,...)",
+           _label_map, None, "MAP", _label_map_from, is_one_word=True, affects_score=False),
+    Option("use_ignore", "honour the annotations' ignore flag", switch, False,
+           complete=lambda given, protocol: given and "ignore" not in protocol.ignored_fields),
+)
+# fmt: on
+_OWNERS = {option.name: one for one in GEOMETRIES.values() for option in one.options}
+OPTIONS = {o.name: o for o in (*_COMMON, *(o for g in GEOMETRIES.values() for o in g.options))}
+
+
+def make_settings(caller: str = "evaluate", /, **given: Any) -> Settings:
+    if unknown := given.keys() - OPTIONS.keys():
+        raise TypeError(f"{caller} has no option {min(unknown)!r}; it takes {', '.join(OPTIONS)}")
+    values = {name: option.default for name, option in OPTIONS.items()}
+    values |= {k: OPTIONS[k].check(k, v) for k, v in given.items() if v is not values[k]}
+    geometry = GEOMETRIES[values["iou_type"]]
+    protocol = find_protocol(values["protocol"], geometry.family, geometry.name)
+    for name, option in OPTIONS.items():
+        is_own = name not in _OWNERS or option in geometry.options
+        if not is_own and values[name] != option.default:
+            raise InputError(f"{name} belongs to iou_type={_OWNERS[name].name!r}")
+        if option.complete and is_own:
+            values[name] = option.complete(values[name], protocol)
+    settings = Settings(geometry, protocol, tuple(protocol.ap.grid().tolist()), values)
+    protocol.check(settings)
+    return settings
