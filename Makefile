@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 CLIENTS := .venv-clients
 SANITIZED := build/sanitized
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*/*)
+BUILD_REQUIRES := $(shell sed -n 's/", /" /g; s/^requires = \[\(.*\)\]/\1/p' pyproject.toml)
 # These two oracles ask for the OpenCV that needs a display. tests/requirements.txt has what they import.
 DISPLAY_BOUND := lvis==0.5.3 tidecv==1.0.1
 FUZZ_SECONDS ?= 600
@@ -49,12 +49,18 @@ $(SANITIZED): $(VENV)/tools
 	DETVAL_SANITIZE=1 $(VENV)/bin/pip install --quiet --no-deps --target $@ .
 	cp -R LICENSE README.md pyproject.toml benchmarks csrc docs examples tests $@
 
-$(VENV)/built: $(BUILD_INPUTS)
+$(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --editable .
+	$(VENV)/bin/pip install --quiet $(BUILD_REQUIRES)
+	$(VENV)/bin/pip install --quiet --no-build-isolation --editable .
 	touch $@
 
-$(VENV)/tools: $(VENV)/built tests/requirements.txt
+# Only the kernels that depend on a changed source are compiled again.
+$(VENV)/built: $(VENV)/installed $(wildcard csrc/*/*)
+	$(VENV)/bin/python setup.py --quiet build_ext --build-lib .
+	touch $@
+
+$(VENV)/tools: $(VENV)/installed tests/requirements.txt | $(VENV)/built
 	$(VENV)/bin/pip install --quiet --requirement tests/requirements.txt
 	$(VENV)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
 	touch $@
@@ -67,7 +73,7 @@ $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt
 	touch $@
 
-$(CLIENTS)/tools: $(BUILD_INPUTS) tests/requirements.txt tests/clients/requirements.txt
+$(CLIENTS)/tools: pyproject.toml tests/requirements.txt tests/clients/requirements.txt | $(VENV)/built
 	$(PYTHON) -m venv $(CLIENTS)
 	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)

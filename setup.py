@@ -22,9 +22,7 @@ if SANITIZE:
 
 STAGE = Path("build", "sanitize" if SANITIZE else "cython")
 PACKAGE = STAGE / "detval" / "_kernels"
-SHARED = (
-    "detval._kernels._detval_cython"  # Cython's memoryview code, which the kernels have in common
-)
+SHARED = "detval._kernels._detval_cython"  # Cython's memoryview code, compiled once for all
 
 
 def stage_sources() -> list[Path]:

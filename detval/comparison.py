@@ -38,7 +38,11 @@ class Comparison(Intervals):
     """
 
     def to_markdown(self) -> str:
-        """The headline, and folded away the classes that changed most."""
+        """Text for a pull request: the headline, and folded away the classes that changed most.
+
+        >>> compare(baseline, result).to_markdown().splitlines()[0]
+        '| metric | baseline | candidate | difference | interval | verdict |'
+        """
         rows = self.per_class.rows()
         rows = sorted(rows, key=lambda row: -abs(row["difference"]))[:_MARKDOWN_CLASSES]
         title = "AP of each class"
@@ -69,12 +73,18 @@ def compare(
     """The differences in mAP, AP50, AP75 and each class's AP, with paired confidence intervals.
 
     Args:
+        baseline, candidate: the results of two models.
         resamples: how often a fifth of the images is left out; 0 gives the differences alone.
+        seed: of those draws.
+        confidence: the share of intervals that hold the true difference.
         threads: by default, the candidate's. The result does not depend on it.
         progress: show a bar if standard error is a terminal.
 
     Raises:
         InputError: the results are of different ground truth or settings.
+
+    >>> compare(baseline, result).metrics["verdict"]
+    ['better', 'unclear', 'better']
     """
     for name, given in (("baseline", baseline), ("candidate", candidate)):
         instance(name, given, Result, "call detval.evaluate first")

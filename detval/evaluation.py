@@ -35,7 +35,7 @@ def read_and_score(
 
 
 def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options: Any) -> Result:
-    """Scores detections against ground truth, and returns the `Result`.
+    """Scores detections against ground truth under the options below, and returns the `Result`.
 
     Args:
         gt: what `load_ground_truth` takes or returns.
@@ -47,7 +47,7 @@ def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options:
         InputError: the input is broken or ambiguous, or its boxes or labels are plainly misread.
 
     >>> round(evaluate("examples/gt.json", "examples/detections.json", max_dets=300).map, 3)
-    0.0
+    0.486
     """
     result = read_and_score(gt, detections, make_settings(**options), threads, Findings())
     emit_warnings(result.warnings)
@@ -66,9 +66,10 @@ def load_ground_truth(
     Args:
         source: a path, an open file, JSON as bytes, or the parsed dictionary.
         attributes: other fields to keep, in the `attributes` of the result or of its `images`.
+        threads: as in `evaluate`.
 
     >>> load_ground_truth("examples/gt.json", attributes=["width"]).images.attributes["width"][:2]
-    array([0])
+    array([640, 640])
     """
     request = Request(None, thread_count(threads), Findings(), tuple(as_list(attributes)))
     return read_ground_truth(source, request)
@@ -82,7 +83,7 @@ def load_detections(
     Args:
         source: a path, an open file, JSON as bytes, the parsed list or dictionary, or an (N, 7)
             array of image_id, x, y, width, height, score, category_id.
-        attributes: other fields to keep.
+        attributes, threads: as in `load_ground_truth`.
 
     >>> load_detections([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 4, 3], "score": 0.9}])
     <Detections: 1 detection>

@@ -1,7 +1,7 @@
 """COCO run-length masks, with the results of `pycocotools.mask`.
 
 An RLE is a dict with `size` ([height, width]) and `counts`: a compressed string, as str or bytes,
-or a list of run lengths. Functions that take one RLE or a list of them answer in kind.
+or a list of run lengths. `rles` is one RLE or a list of them, and the answer is in kind.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,6 +24,9 @@ def encode(bitmap: ArrayLike) -> Any:
     """The RLE of an [H, W] bitmap, or the list of RLEs of an [H, W, N] stack.
 
     Takes booleans or integers in any memory layout. Every pixel but 0 is foreground.
+
+    >>> encode([[0, 1, 0], [1, 1, 0]])
+    {'size': [2, 3], 'counts': b'132'}
     """
     try:
         pixels = np.asarray(bitmap)
@@ -47,7 +50,11 @@ def encode(bitmap: ArrayLike) -> Any:
 
 
 def decode(rles: Rle | Sequence[Rle]) -> np.ndarray:
-    """A Fortran-ordered uint8 bitmap: [H, W] for one RLE, [H, W, N] for a list."""
+    """A Fortran-ordered uint8 bitmap: [H, W] for one RLE, [H, W, N] for a list.
+
+    >>> decode({"size": [2, 3], "counts": [1, 3, 2]}).tolist()
+    [[0, 1, 0], [1, 1, 0]]
+    """
     return mask_calls.bitmaps(rles, "rles")
 
 
@@ -56,17 +63,29 @@ def area(rles: Rle) -> np.uint32: ...
 @overload
 def area(rles: Sequence[Rle]) -> np.ndarray: ...
 def area(rles: Rle | Sequence[Rle]) -> np.uint32 | np.ndarray:
-    """The number of foreground pixels, as uint32."""
+    """The number of foreground pixels, as uint32.
+
+    >>> area([{"size": [2, 3], "counts": [1, 3, 2]}])
+    array([3], dtype=uint32)
+    """
     return mask_calls.areas(rles, "rles")
 
 
 def bbox(rles: Rle | Sequence[Rle]) -> np.ndarray:
-    """The tightest box as float64 x, y, width, height: [4] or [N, 4]. Zeros for an empty mask."""
+    """The tightest box as float64 x, y, width, height: [4] or [N, 4]. Zeros for an empty mask.
+
+    >>> bbox({"size": [2, 3], "counts": [1, 3, 2]})
+    array([0., 0., 2., 2.])
+    """
     return mask_calls.bounding_boxes(rles, "rles")
 
 
 def merge(rles: Rle | Sequence[Rle], intersect: bool = False) -> dict[str, Any]:
-    """The union of masks of one size, or their intersection."""
+    """The RLE of the union of masks of one size, or with `intersect` of their intersection.
+
+    >>> decode(merge([encode([[1, 0, 0]]), encode([[0, 0, 1]])])).tolist()
+    [[1, 0, 1]]
+    """
     return mask_calls.merged(rles, "rles", intersect)
 
 
@@ -75,9 +94,12 @@ def iou(
     truths: Rle | Sequence[Rle],
     iscrowd: Iterable[Any] | None = None,
 ) -> np.ndarray:
-    """float64 [D, G]: the intersection over union of each detection with each truth.
+    """float64 [D, G]: the intersection over union of each of `detections` with each of `truths`.
 
-    Where `iscrowd` marks a truth, the intersection is divided by the detection's area instead.
+    Where `iscrowd` marks one of those, the intersection is divided by the detection's area instead.
+
+    >>> iou(encode([[1, 1, 0]]), encode([[0, 1, 0]]))
+    array([[0.5]])
     """
     return mask_calls.overlaps(detections, truths, iscrowd)
 
@@ -87,6 +109,9 @@ def from_polygons(polygons: Any, height: int, width: int) -> Any:
 
     An outline is [x1, y1, x2, y2, ...] or a list of [x, y] pairs. The mask of a COCO annotation is
     `merge(from_polygons(annotation["segmentation"], height, width))`.
+
+    >>> bbox(from_polygons([1, 1, 5, 1, 5, 4, 1, 4], height=8, width=8))
+    array([1., 1., 4., 3.])
     """
     mask_calls.to_size(height, width)
     outlines = mask_calls.to_list(polygons, "polygons", "an outline or a list of outlines")

@@ -18,7 +18,11 @@ from detval.utils.text import counted, format_value, printable
 
 
 class Result(Analyses):
-    """The scores of one evaluation. An undefined number is NaN."""
+    """The scores of one evaluation, as `evaluate` returns them. An undefined number is NaN.
+
+    >>> result
+    <Result: mAP 0.486, AP50 0.775, AP75 0.558>
+    """
 
     def __init__(self, matches: Matches, threads: int, findings: Findings) -> None:
         self._matches = matches
@@ -37,7 +41,7 @@ class Result(Analyses):
 
     @property
     def map(self) -> float:
-        """AP, averaged over the IoU thresholds and the classes, at the largest cap."""
+        """AP, averaged over the IoU thresholds and the classes, at the largest of max_dets."""
         return self.to_dict()["mAP"]
 
     @property
@@ -54,7 +58,11 @@ class Result(Analyses):
         return np.array(list(self._summary.values.values()))
 
     def to_dict(self, prefix: str = "") -> dict[str, float]:
-        """The summary by name, ready for a logger."""
+        """The summary by name, ready for a logger. Each key starts with `prefix`.
+
+        >>> round(result.to_dict("val/")["val/AP50"], 3)
+        0.775
+        """
         return {prefix + metric.key: value for metric, value in self._summary.values.items()}
 
     @property
@@ -77,7 +85,7 @@ class Result(Analyses):
 
     @property
     def precision(self) -> np.ndarray:
-        """[T, R, K, A, M]: thresholds, recall grid, classes, area ranges, caps."""
+        """[T, R, K, A, M]: thresholds, recall grid, classes, area ranges, max_dets."""
         return self._arrays["precision"]
 
     @property
@@ -91,7 +99,11 @@ class Result(Analyses):
         return self._arrays["scores"]
 
     def per_class(self) -> Table:
-        """Each class's id, name, objects, detections, AP, AP50, AP75 and AR."""
+        """A table of each class's id, name, objects, detections, AP, AP50, AP75 and AR.
+
+        >>> result.per_class()["objects"]
+        array([55, 42, 26, 13, 22])
+        """
         summary, categories = self._summary, self._matches.dataset.categories
 
         def ap_at(threshold: float) -> np.ndarray:
@@ -112,13 +124,21 @@ class Result(Analyses):
         )
 
     def subset(self, image_ids: Iterable[Any]) -> "Result":
-        """The result for some of the images, without matching again."""
+        """The result for the images with these `image_ids`, without matching again.
+
+        >>> result.subset(range(1, 11))
+        <Result: mAP 0.427, AP50 0.663, AP75 0.508>
+        """
         return Result(
             analysis.subset.subset(self._matches, image_ids), self._threads, self._findings
         )
 
     def describe(self) -> str:
-        """What was scored and how, in one line."""
+        """What was scored and how, in one line.
+
+        >>> result.describe()
+        'bbox, coco protocol, IoU 0.5 to 0.95, top 100, 40 images, 158 objects, 299 detections'
+        """
         settings = self.settings
         low, high, limit = min(settings.thresholds), max(settings.thresholds), settings.max_dets[-1]
         overlap = settings.geometry.overlap_name

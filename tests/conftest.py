@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import warnings
 from pathlib import Path
 
@@ -71,3 +72,10 @@ def score(request, write):
         return result
 
     return evaluate
+
+
+@pytest.fixture
+def beside_examples(tmp_path, monkeypatch):
+    """Works in a new folder that has a copy of the sample files."""
+    shutil.copytree(Path(__file__).parents[1] / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)

@@ -1,4 +1,4 @@
-"""detval alone: each phase of an evaluation, beside the floor that any simdjson reader has."""
+"""detval alone: each phase of an evaluation, beside the floor of just reading the bytes."""
 
 import threading
 
@@ -14,7 +14,7 @@ _PHASES = {
     "match": "rank and match",
     "Result": "accumulate",
     "looks_healthy": "diagnoses, warnings",
-    "review": "diagnoses, warnings",
+    "diagnose": "diagnoses, warnings",
 }
 
 
@@ -34,11 +34,11 @@ def measure(case: Case) -> Measurement:
         tool.evaluate_files(case.truth, case.detections)
     for name, path in {"ground truth": case.truth, "detections": case.detections}.items():
         with measurement.timing(f"floor: {name}"):
-            _read_and_tokenize(path, case.threads)
+            _read_bytes(path, case.threads)
     return measurement
 
 
-def _read_and_tokenize(path: str, threads: int) -> None:
+def _read_bytes(path: str, threads: int) -> None:
     from detval._kernels.read_json import Window
     from detval.io.json_blocks import find_cuts
     from detval.io.sources import opened
@@ -46,12 +46,11 @@ def _read_and_tokenize(path: str, threads: int) -> None:
 
     own = threading.local()
 
-    def tokenize(index: int) -> None:
+    def read(index: int) -> None:
         if not hasattr(own, "window"):
             own.window = Window()
         source.read_into(own.window.resize(cuts[index + 1] - cuts[index]), cuts[index])
-        own.window.tokenize()
 
     with opened(path, "") as source:
         cuts = find_cuts(source)
-        parallel.run(tokenize, range(len(cuts) - 1), threads)
+        parallel.run(read, range(len(cuts) - 1), threads)

@@ -143,12 +143,6 @@ cdef class Window:
         memset(self.text.data + length, 0, PADDING)
         return self.text.storage[:length]
 
-    def tokenize(self):
-        """simdjson's first pass alone, which with reading the bytes is the floor of any parse."""
-        cdef Cursor cursor
-        with nogil:
-            self.open(&cursor)
-
     cdef int open(self, Cursor* cursor) noexcept nogil:
         """Finds the tokens and points at the first. Returns simdjson's error code."""
         cursor[0] = Cursor(

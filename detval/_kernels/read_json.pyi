@@ -14,7 +14,6 @@ CUT_SHORT: int
 
 class Window:
     def resize(self, length: int) -> np.ndarray: ...
-    def tokenize(self) -> None: ...
 
 class Block:
     annotations: Table

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Analyses:
-    """All of them count what mAP counts: objects of every size, at the largest cap.
+    """All of them count what mAP counts: objects of every size, at the largest of max_dets.
 
     `iou` is any threshold from 0 to 1, for keypoints on OKS. `category` is an id or a name, or None
     for all classes. `score` keeps the detections that reach it: a number, a number for each of
@@ -59,13 +59,21 @@ class Analyses:
         return self._class_lookup.min_scores(score, np.diff(self._matches.ranking.class_starts) > 0)
 
     def at(self, score: Any, iou: float = 0.5) -> OperatingPoint:
-        """TP, FP, FN, precision, recall, F1 and FP per image: per class, micro and macro."""
+        """TP, FP, FN, precision, recall, F1 and FP per image: per class, micro and macro.
+
+        >>> round(result.at(0.5).precision, 2), result.at(0.5).per_class["fn"]
+        (0.85, array([8, 7, 4, 6, 5]))
+        """
         return analysis.operating.operating_point(self._outcomes(iou), self._min_scores(score))
 
     def sweep(
         self, scores: ArrayLike | None = None, category: Id | None = None, iou: float = 0.5
     ) -> Sweep:
-        """What `at` gives, as arrays: for each of `scores`, or else for every distinct score."""
+        """What `at` gives, as arrays: for each of `scores`, or else for every distinct score.
+
+        >>> result.sweep([0.25, 0.5, 0.75], "dog").tp
+        array([8, 7, 5])
+        """
         return analysis.operating.sweep(self._outcomes(iou), self._index(category), scores)
 
     def thresholds(
@@ -77,55 +85,102 @@ class Analyses:
         per_class: bool = True,
         iou: float = 0.5,
     ) -> Thresholds:
-        """The cut with the best F1 or F-beta, or with the most recall within the given limits."""
+        """The confidence thresholds that serve a goal, and the counts and rates at them.
+
+        Args:
+            beta: seek the best F-beta. Without any goal, that is the best F1.
+            min_precision, max_fp_per_image: seek the most recall within these limits.
+            per_class: give a class its own threshold, if it has the evidence for one.
+
+        >>> result.thresholds(min_precision=0.9, per_class=False).score
+        0.577
+        """
         goal = analysis.threshold_search.Goal.of(beta, min_precision, max_fp_per_image)
         return analysis.thresholds.choose_thresholds(
             self._outcomes(iou), goal, switch("per_class", per_class), self._threads
         )
 
     def pr_curve(self, category: Id | None = None, iou: float = 0.5) -> PRCurve:
-        """Precision against recall, for one class or for all of them in one ranking."""
+        """Precision against recall, for one class or for all of them in one ranking.
+
+        >>> round(result.pr_curve("dog").ap(), 3)
+        0.548
+        """
         return analysis.precision.pr_curve(self._outcomes(iou), self._index(category))
 
     def mean_precision(self) -> np.ndarray:
-        """[T, R]: the mean envelope, at the settings' `thresholds` and `recall_grid`."""
+        """[T, R]: the mean envelope, at the settings' `thresholds` and `recall_grid`.
+
+        >>> result.mean_precision().shape
+        (10, 101)
+        """
         return analysis.precision.mean_precision(self._matches, self._threads)
 
     def ap(self, iou: float, category: Id | None = None) -> float:
-        """AP at one threshold, of one class or averaged over them."""
+        """AP at one threshold, of one class or averaged over them.
+
+        >>> round(result.ap(0.3), 3)
+        0.775
+        """
         iou, index = number("iou", iou, 0, 1), self._index(category)
         return analysis.precision.average_precision(
             self._matches, self._summary, iou, index, self._threads
         )
 
     def ap_by_iou(self, category: Id | None = None) -> Table:
-        """AP and AR at each of the evaluation's thresholds."""
+        """A table of AP and AR at each of the evaluation's thresholds.
+
+        >>> result.ap_by_iou("car")["AP"][:3].round(2)
+        array([0.84, 0.84, 0.84])
+        """
         return analysis.precision.ap_by_iou(
             self._matches, self._summary, self._index(category), self._threads
         )
 
     def roc(self, category: Id | None = None) -> Roc:
-        """Per image: whether the class is present, against its top score."""
+        """The ROC curve of whether an image has the class, by the class's top score there.
+
+        >>> round(result.roc("dog").auc, 2)
+        0.83
+        """
         return analysis.image_roc.image_roc(self._matches, self._index(category))
 
     def froc(self, category: Id | None = None, iou: float = 0.5) -> Sweep:
-        """`recall` against `fp_per_image`, at every distinct score."""
+        """`recall` against `fp_per_image`, at every distinct score.
+
+        >>> round(result.froc().recall_at(fp_per_image=1), 2)
+        0.84
+        """
         return self.sweep(None, category, iou)
 
     def confusion_matrix(self, score: Any = None, iou: float = 0.5) -> ConfusionMatrix:
-        """True class against detected class, with the background last."""
+        """True class against detected class, with the background last.
+
+        >>> result.confusion_matrix(0.5).matrix[0]
+        array([47,  1,  1,  0,  0,  6])
+        """
         return analysis.confusion.confusion_matrix(
             self._outcomes(iou), self._min_scores(score), self._threads
         )
 
     def errors(self, iou: float = 0.5, background_iou: float = 0.1) -> Errors:
-        """TIDE's six kinds of error: how many there are, and the mAP that each costs."""
+        """TIDE's six kinds of error: how many there are, and the mAP that each costs.
+
+        A false positive that overlaps nothing by more than `background_iou` is background.
+
+        >>> result.errors().table()["count"]
+        array([ 13,   8,   9,  32, 103,   9])
+        """
         return analysis.tide.find_errors(self._outcomes(iou), background_iou, self._threads)
 
     def calibration(
         self, category: Id | None = None, iou: float = 0.5, *, bins: int = 10, score: Any = None
     ) -> Calibration:
-        """Reliability bins and ECE: how often a detection with a given score is a hit."""
+        """ECE, and in each of so many `bins` of score the share of true positives.
+
+        >>> round(result.calibration(bins=5).ece, 2)
+        0.14
+        """
         from detval.metrics import calibration
 
         outcomes = self._outcomes(iou)
@@ -133,17 +188,29 @@ class Analyses:
         return calibration(*outcomes.judged(self._index(category), kept), bins)
 
     def per_image(self, score: Any = None, iou: float = 0.5) -> Table:
-        """Each image's counts and rates. Those with the most false alarms and misses come first."""
+        """A table of each image's counts and rates, with the most errors first.
+
+        >>> result.per_image(0.5)["image_id"][:3]
+        [1, 7, 18]
+        """
         return analysis.tables.per_image(self._outcomes(iou), self._min_scores(score))
 
     def matches(self, score: Any = None, iou: float = 0.5) -> Table:
-        """Each scored detection's fate, with the object that it matched and their overlap."""
+        """A table of each scored detection's fate, its matched object and their overlap.
+
+        >>> result.matches(0.5)["fate"][:2]
+        ['false alarm', 'hit']
+        """
         return analysis.tables.detection_table(
             self._outcomes(iou), self._min_scores(score), self._threads
         )
 
     def objects(self, score: Any = None, iou: float = 0.5) -> Table:
-        """Each object's fate, with the score of the detection that found it."""
+        """A table of each object's fate, with the score of the detection that found it.
+
+        >>> result.objects(0.5)["fate"][:2]
+        ['missed', 'missed']
+        """
         return analysis.tables.object_table(self._outcomes(iou), self._min_scores(score))
 
     def intervals(
@@ -154,7 +221,13 @@ class Analyses:
         confidence: float = 0.95,
         progress: bool = True,
     ) -> Intervals:
-        """Confidence intervals over the images for mAP, AP50, AP75 and each class's AP."""
+        """Confidence intervals over the images for mAP, AP50, AP75 and each class's AP.
+
+        `resamples`, `seed`, `confidence` and `progress` are as in `detval.compare`.
+
+        >>> result.intervals().metrics["low"].round(1)
+        array([0.4, 0.7, 0.5])
+        """
         plan = analysis.intervals.Plan.of(resamples, seed, confidence)
         return analysis.intervals.intervals(
             self._matches, self._summary, plan, self._threads, progress

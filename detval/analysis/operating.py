@@ -87,7 +87,11 @@ class Sweep(DetectionCounts):
     positives: int
 
     def recall_at(self, fp_per_image: float) -> float:
-        """The most recall among the cuts that have no more false positives per image."""
+        """The most recall among the thresholds that stay within `fp_per_image`.
+
+        >>> round(result.sweep().recall_at(0.5), 2)
+        0.8
+        """
         allowed = self.fp_per_image <= number("fp_per_image", fp_per_image, 0)
         return ratio(self.tp.max(initial=0, where=allowed), self.positives)
 

@@ -34,7 +34,13 @@ def _built_on_first_use(name: str) -> Any:
 
 
 class COCO:
-    """A data set, in columns until one of its dicts is touched. Then the dicts are the truth."""
+    """The data set in `annotation_file`, or else an empty one.
+
+    It is in columns until one of its dicts is touched. From then on the dicts count.
+
+    >>> len(COCO("examples/gt.json").anns)
+    158
+    """
 
     dataset = _built_on_first_use("dataset")
     anns = _built_on_first_use("anns")
@@ -105,10 +111,18 @@ class COCO:
 
     @hook
     def createIndex(self) -> None:
+        """Builds `anns`, `imgs`, `cats`, `imgToAnns` and `catToImgs` from `dataset`.
+
+        >>> coco.createIndex()
+        """
         with collector.paused():
             vars(self).update(_make_index(self.dataset), _stored=None)
 
     def info(self) -> None:
+        """Prints the entries of the data set's "info".
+
+        >>> COCO().info()
+        """
         for key, value in self.dataset.get("info", {}).items():
             print(f"{key}: {value}")
 
@@ -116,7 +130,11 @@ class COCO:
     def getAnnIds(
         self, imgIds: Any = [], catIds: Any = [], areaRng: Any = [], iscrowd: Any = None  # noqa: B006
     ) -> list[Any]:  # fmt: skip
-        """The annotations that pass every given filter. The ends of `areaRng` are excluded."""
+        """The ids of the annotations that pass every given filter. `areaRng` excludes its ends.
+
+        >>> coco.getAnnIds(imgIds=[1, 2], catIds=1, iscrowd=False)
+        [3]
+        """
         if type(imgIds) is int:
             found = self.imgToAnns.get(imgIds, ())
         elif images := as_list(imgIds):
@@ -139,6 +157,11 @@ class COCO:
             return [record["id"] for record in found if record.get("iscrowd", 0) == iscrowd]
 
     def getCatIds(self, catNms: Any = [], supNms: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
+        """The ids of the categories among `catNms`, the supercategories `supNms`, and `catIds`.
+
+        >>> coco.getCatIds(catNms=["dog"])
+        [4]
+        """
         names, groups, ids = as_list(catNms), as_list(supNms), as_list(catIds)
         if not (names or groups or ids) and type(stored := stored_in(self)) is StoredGroundTruth:
             return list(stored.category_ids)
@@ -150,7 +173,11 @@ class COCO:
         return [category["id"] for category in found]
 
     def getImgIds(self, imgIds: Any = [], catIds: Any = []) -> list[Any]:  # noqa: B006
-        """Those of `imgIds`, or of all images, that have every one of `catIds`."""
+        """Those of `imgIds`, or of all images, that have every one of `catIds`.
+
+        >>> coco.getImgIds(catIds=[3, 4, 5])
+        [40, 22]
+        """
         images, categories = as_list(imgIds), as_list(catIds)
         if not (images or categories):
             stored = stored_in(self)
@@ -163,16 +190,34 @@ class COCO:
 
     @hook
     def loadAnns(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        """The annotations with these `ids`.
+
+        >>> coco.loadAnns(1)[0]["image_id"]
+        1
+        """
         return [self.anns[ids]] if type(ids) is int else _look_up(self.anns, ids)
 
     def loadCats(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        """The categories with these `ids`.
+
+        >>> coco.loadCats([4])[0]["name"]
+        'dog'
+        """
         return [self.cats[ids]] if type(ids) is int else _look_up(self.cats, ids)
 
     def loadImgs(self, ids: Any = []) -> list[Any]:  # noqa: B006
+        """The images with these `ids`.
+
+        >>> coco.loadImgs(1)[0]["file_name"]
+        'street_01.jpg'
+        """
         return [self.imgs[ids]] if type(ids) is int else _look_up(self.imgs, ids)
 
     def showAnns(self, anns: Any, draw_bbox: bool = False) -> int | None:
-        """Draws on matplotlib's current axes. Captions are printed."""
+        """Draws `anns` on matplotlib's current axes. Captions are printed.
+
+        >>> coco.showAnns(coco.imgToAnns[1], draw_bbox=True)
+        """
         if not len(anns):
             return 0
         if "caption" in anns[0] and not {"segmentation", "keypoints"} & anns[0].keys():
@@ -184,7 +229,11 @@ class COCO:
         return None
 
     def loadRes(self, resFile: Any) -> "COCO":
-        """Results from a path, a list of dicts or an [N, 7] array, which are left unchanged."""
+        """A `COCO` of `resFile`: a path, a list of dicts or an [N, 7] array, left unchanged.
+
+        >>> len(coco.loadRes("examples/detections.json").anns)
+        299
+        """
         stored, findings = stored_in(self), Findings()
         owner = stored if type(stored) is StoredGroundTruth else header_of(self.dataset)
 
@@ -204,19 +253,39 @@ class COCO:
         return results
 
     def download(self, tarDir: Any = None, imgIds: Any = []) -> None:  # noqa: B006
+        """Always refuses, whatever `tarDir` and `imgIds`.
+
+        >>> coco.download()
+        Traceback (most recent call last):
+        NotImplementedError: detval does not download images; ...
+        """
         raise NotImplementedError("detval does not download images; fetch each image's coco_url")
 
     def loadNumpyAnnotations(self, data: np.ndarray) -> list[dict[str, Any]]:
-        """Rows of image_id, x, y, width, height, score, category_id as dicts."""
+        """Dicts of `data`, whose rows are image_id, x, y, width, height, score, category_id.
+
+        >>> coco.loadNumpyAnnotations(np.array([[1, 0, 0, 4, 3, 0.5, 2]]))[0]["category_id"]
+        2
+        """
         read_detections(data, request_for("bbox"))
         with collector.paused():
             return array_to_dicts(data)
 
     @hook
     def annToRLE(self, ann: Any) -> dict[str, Any]:
+        """The RLE of the segmentation of `ann`.
+
+        >>> coco.annToRLE({"image_id": 1, "segmentation": [[0, 0, 4, 0, 4, 3]]})["size"]
+        [480, 640]
+        """
         return to_rle(ann["segmentation"], self.imgs[ann["image_id"]])
 
     def annToMask(self, ann: Any) -> np.ndarray:
+        """The uint8 [H, W] pixels of the segmentation of `ann`.
+
+        >>> coco.annToMask({"image_id": 1, "segmentation": [[0, 0, 4, 0, 4, 3]]}).shape
+        (480, 640)
+        """
         return maskUtils.decode(self.annToRLE(ann))
 
 

@@ -33,7 +33,13 @@ _STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
 
 
 class COCOeval:
-    """Scores on columns unless a step is replaced. The dicts and arrays are built when touched."""
+    """Scores `cocoDt` against `cocoGt`, by `iouType` and `params`.
+
+    It works on columns unless a step is replaced, and builds the dicts and arrays when they are
+    touched. `imgId` and `catId` name a cell.
+
+    >>> run = COCOeval(coco, coco.loadRes("examples/detections.json"), "bbox")
+    """
 
     _run: Run | None = None  # the latest evaluation, if it was on columns
     _accumulated: tuple[Matches, dict[str, Any]] | None = None  # `eval` without its arrays
@@ -81,6 +87,10 @@ class COCOeval:
         return heading | full_arrays(matches, thread_count(), undefined=-1)
 
     def evaluate(self) -> None:
+        """Matches the detections, which gives `ious` and `evalImgs`.
+
+        >>> run.evaluate()
+        """
         params = self.params
         put_in_order(params)
         if is_replaced(self, *_STEPS):
@@ -134,7 +144,11 @@ class COCOeval:
 
     @hook
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
-        """[detections, best first; objects], or [] if there are none of either."""
+        """[detections, best first; objects], or [] if there are none of either.
+
+        >>> run.computeIoU(1, 1).shape
+        (1, 1)
+        """
         objects, detections = self._members(imgId, catId)
         if not (objects and detections):
             return []
@@ -149,6 +163,11 @@ class COCOeval:
 
     @hook
     def computeOks(self, imgId: Any, catId: Any) -> Any:
+        """As `computeIoU`, with keypoint similarities.
+
+        >>> run.computeOks(1, -1)
+        []
+        """
         objects, detections = self._members(imgId, catId)
         if not (objects and detections):
             return []
@@ -157,7 +176,11 @@ class COCOeval:
 
     @hook
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Any:
-        """An entry of `evalImgs`, matched on the values in `ious`."""
+        """An entry of `evalImgs` for the area range `aRng` and `maxDet`, matched on `ious`.
+
+        >>> run.evaluateImg(1, 1, [0, 1e10], 100)["gtIds"]
+        [3]
+        """
         key = imgId, catId
         if self.params.useCats and key not in self._dts and key not in self._gts:
             return None
@@ -174,6 +197,12 @@ class COCOeval:
         return entry
 
     def accumulate(self, p: Any = None) -> None:
+        """Gives `eval` its precision, recall and scores, by `params` or else by `p`.
+
+        >>> run.accumulate()
+        >>> run.eval["recall"].shape
+        (10, 5, 4, 3)
+        """
         params = self.params if p is None else p
         if not params.useCats:
             params.catIds = [-1]
@@ -227,7 +256,11 @@ class COCOeval:
         return summary.summarize(self.params, values, findings)
 
     def summarize(self) -> None:
-        """Prints the summary and keeps its numbers in `stats`."""
+        """Prints the summary and keeps its numbers in `stats`.
+
+        >>> run.summarize()
+         Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.486...
+        """
         if (outcome := self._summary(self._findings)) is None:
             raise InputError("Please run accumulate() first")
         self.stats, text = outcome

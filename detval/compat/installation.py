@@ -40,6 +40,11 @@ def install() -> None:
 
     Raises:
         RuntimeError: pycocotools has been imported, so some code may hold its classes.
+
+    >>> import subprocess
+    >>> code = "import detval; detval.compat.install(); import pycocotools.coco"
+    >>> subprocess.call([sys.executable, "-c", code])
+    0
     """
     if _finder in sys.meta_path:
         return
@@ -57,7 +62,10 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    """Undoes `install` for imports to come. Names that were imported meanwhile stay detval's."""
+    """Undoes `install` for imports to come. Names that were imported meanwhile stay detval's.
+
+    >>> uninstall()
+    """
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
         for name in (_PACKAGE, *(f"{_PACKAGE}.{name}" for name in _MODULES)):

@@ -1,4 +1,4 @@
-"""`pycocotools.mask`."""
+"""`pycocotools.mask`. `rleObjs` is one RLE or a list of them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,29 +19,58 @@ class _BoxOrOutlineError(InputError, TypeError):
 
 
 def encode(bimask: Any) -> Any:
+    """As `detval.mask.encode` of `bimask`.
+
+    >>> encode(np.ones((2, 3), np.uint8))
+    {'size': [2, 3], 'counts': b'06'}
+    """
     return native.encode(bimask)
 
 
 def decode(rleObjs: Any) -> np.ndarray:
+    """As `detval.mask.decode`.
+
+    >>> decode({"size": [2, 3], "counts": [1, 3, 2]}).shape
+    (2, 3)
+    """
     return mask_calls.bitmaps(rleObjs, "rleObjs")
 
 
 def area(rleObjs: Any) -> Any:
+    """As `detval.mask.area`.
+
+    >>> area([{"size": [2, 3], "counts": [1, 3, 2]}])
+    array([3], dtype=uint32)
+    """
     return mask_calls.areas(rleObjs, "rleObjs")
 
 
 def toBbox(rleObjs: Any) -> np.ndarray:
+    """As `detval.mask.bbox`.
+
+    >>> toBbox({"size": [2, 3], "counts": [1, 3, 2]})
+    array([0., 0., 2., 2.])
+    """
     return mask_calls.bounding_boxes(rleObjs, "rleObjs")
 
 
 def merge(rleObjs: Any, intersect: Any = 0) -> dict[str, Any]:
+    """As `detval.mask.merge`, with its `intersect`. An empty list gives an empty RLE.
+
+    >>> merge([])
+    {'size': [0, 0], 'counts': b''}
+    """
     if type(rleObjs) is list and not rleObjs:
         return {"size": [0, 0], "counts": b""}
     return mask_calls.merged(rleObjs, "rleObjs", intersect)
 
 
 def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
-    """[D, G] for two lists of RLEs or of xywh boxes, and [] if either is empty."""
+    """[D, G] for lists `dt` and `gt` of RLEs or of xywh boxes, and [] if either is empty.
+
+    >>> iou([[0, 0, 2, 2]], [[0, 0, 4, 2]], pyiscrowd=[0])
+    array([[0.5]])
+    """
     if not len(dt) or not len(gt):
         return []
     if not isinstance(dt, np.ndarray) and (isinstance(dt, dict) or isinstance(dt[0], dict)):
@@ -52,7 +81,11 @@ def iou(dt: Any, gt: Any, pyiscrowd: Any) -> Any:
 
 
 def frPyObjects(pyobj: Any, h: Any, w: Any) -> Any:
-    """Compressed RLEs, from polygons, from uncompressed RLEs or from an [N, 4] array of boxes."""
+    """RLEs of `h` by `w` pixels from `pyobj`: polygons, uncompressed RLEs or [N, 4] boxes.
+
+    >>> toBbox(frPyObjects([[1, 1, 5, 1, 5, 4, 1, 4]], 8, 8))
+    array([[1., 1., 4., 3.]])
+    """
     if type(pyobj) is not list:
         if isinstance(pyobj, dict | Mapping):
             return mask_calls.compress([pyobj], "pyobj", True, h, w, False)[0]

@@ -19,7 +19,11 @@ from detval.utils.validation import choice
 
 
 class Params:
-    """The options of a `COCOeval`."""
+    """The options of a `COCOeval`, with the defaults for an `iouType`.
+
+    >>> Params("keypoints").maxDets
+    [20]
+    """
 
     def __init__(self, iouType: str = "segm") -> None:
         choice("iouType", iouType, GEOMETRIES)
@@ -31,9 +35,17 @@ class Params:
         self.useSegm = None
 
     def setDetParams(self) -> None:
+        """Takes the defaults for boxes and masks.
+
+        >>> Params("bbox").setDetParams()
+        """
         self._follow(COCO)
 
     def setKpParams(self) -> None:
+        """Takes the defaults for keypoints.
+
+        >>> Params("keypoints").setKpParams()
+        """
         self._follow(COCO_POSES)
         self.kpt_oks_sigmas = np.array(COCO_SIGMAS)
 

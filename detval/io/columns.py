@@ -122,8 +122,8 @@ class Detections(Annotations):
             bbox: [N, 4], in the `box_format` that the evaluation is given.
             keypoints: [N, K, 2] or [N, K, 3].
             file_name: [N], by which the detections then find their images.
-
-        The others are as in `GroundTruth.from_columns`.
+            image_id, category_id, segmentation, attributes, images, categories, source, locate,
+                copy: as in `GroundTruth.from_columns`.
 
         >>> Detections.from_columns(image_id=[7], category_id=[1], score=[0.9], bbox=[[0, 0, 4, 3]])
         <Detections: 1 detection>
@@ -211,10 +211,10 @@ class _Builder:
         return column.astype(dtype, order="C", copy=self.copy)
 
     def ids(self, name: str, given: Any) -> Ids:
-        kind = getattr(
-            getattr(given, "dtype", None), "kind", "f" if tensors.is_tensor(given) else ""
-        )
-        if kind in ("f", "i", "u"):
+        if isinstance(given, str):
+            raise InputError(f"{self.source}: {name} needs a value for each row, not {show(given)}")
+        kind = getattr(getattr(given, "dtype", None), "kind", "")
+        if kind in ("f", "i", "u") or (not kind and tensors.is_tensor(given)):
             column = self.numbers(name, given)
             if column.dtype.kind == "f":
                 problem = f"must be a whole number that {given.dtype} holds exactly"

@@ -63,7 +63,11 @@ class Confusion(Displayed):
         return self.fbeta(1)
 
     def fbeta(self, beta: float) -> Any:
-        """Counts a miss beta squared times as much as a false alarm."""
+        """The F-score that counts a miss `beta` squared times as much as a false positive.
+
+        >>> Confusion(tp=6, fp=4, fn=0).fbeta(0.5)
+        0.6521739130434783
+        """
         weight = check_beta(beta) ** 2
         return ratio((1 + weight) * self.tp, (1 + weight) * self.tp + weight * self.fn + self.fp)
 
@@ -83,7 +87,11 @@ class Confusion(Displayed):
 
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike) -> Confusion:
-    """Compares yes-or-no decisions, given as bools or as 0 and 1, with the truth."""
+    """The counts and rates of the decisions `y_pred` against `y_true`: [N] bools, or 0 and 1.
+
+    >>> confusion([1, 1, 0, 0], [1, 0, 0, 0]).recall
+    0.5
+    """
     actual, said = flags("y_true", y_true), flags("y_pred", y_pred)
     require_same_length(y_true=actual, y_pred=said)
     tp, positives, flagged = (int(np.count_nonzero(v)) for v in (actual & said, actual, said))
@@ -120,7 +128,11 @@ class ConfusionMatrix(Displayed):
         return totals[: len(self.labels) - self.has_background]
 
     def per_class(self) -> Confusion:
-        """Each class against all the others, as arrays without the background."""
+        """Each class against all the others, as arrays without the background.
+
+        >>> confusion_matrix([0, 1, 1], [0, 0, 1]).per_class().precision
+        array([0.5, 1. ])
+        """
         tp = self._sum_by(self.rows, self.counts * (self.rows == self.columns))
         fp = self._sum_by(self.columns, self.counts) - tp
         fn = self._sum_by(self.rows, self.counts) - tp
@@ -160,7 +172,13 @@ class ConfusionMatrix(Displayed):
 def confusion_matrix(
     y_true: ArrayLike, y_pred: ArrayLike, labels: ArrayLike | None = None
 ) -> ConfusionMatrix:
-    """Counts each pair of classes. `labels` defaults to those that occur, in ascending order."""
+    """Counts each pair of classes in `y_true` and `y_pred`, which are [N] numbers or names.
+
+    `labels` defaults to those that occur, in ascending order.
+
+    >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).matrix.tolist()
+    [[1, 0], [1, 1]]
+    """
     actual, said = column("y_true", y_true), column("y_pred", y_pred)
     require_same_length(y_true=actual, y_pred=said)
     (true_labels, rows), (said_labels, columns) = _levels("y_true", actual), _levels("y_pred", said)

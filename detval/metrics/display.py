@@ -26,7 +26,11 @@ class Displayed:
         return {**self.scalars(), "rows": self.table()}
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures and the tables' rows, ready for strict JSON."""
+        """The figures and the tables' rows, ready for strict JSON.
+
+        >>> list(result.errors().to_dict())
+        ['empty_classes', 'iou', 'background_iou', 'rows']
+        """
         return plain(self.document())
 
     def heading(self) -> str:

@@ -38,7 +38,7 @@ class Roc(Confusion):
     def of(
         cls, thresholds: np.ndarray, tp: np.ndarray, fp: np.ndarray, positives: int, negatives: int
     ) -> "Roc":
-        """From `count_at_cuts`. Cases that had no score are flagged last, at minus infinity."""
+        """From `count_at_thresholds`. Cases without a score are flagged last, at minus infinity."""
         if (tp[-1] + fp[-1] if len(thresholds) else 0) < positives + negatives:
             thresholds = np.append(thresholds, [-math.inf])
             tp, fp = np.append(tp, positives), np.append(fp, negatives)
@@ -62,7 +62,11 @@ class Roc(Confusion):
         return ratio(twice_the_area, 2 * self.tp[-1] * self.fp[-1])
 
     def at(self, score: float) -> Confusion:
-        """The counts when every case with at least this score is flagged."""
+        """The counts when every case with at least this `score` is flagged.
+
+        >>> roc([1, 0, 1], [0.9, 0.6, 0.3]).at(0.5).fp
+        1
+        """
         point = np.count_nonzero(self.thresholds >= number("score", score)) - 1
         return Confusion(*(int(counts[point]) for counts in (self.tp, self.fp, self.fn, self.tn)))
 
@@ -74,7 +78,11 @@ class Roc(Confusion):
 
 
 def roc(y_true: ArrayLike, scores: ArrayLike) -> Roc:
-    """The ROC curve, with a point for each distinct score."""
+    """The ROC curve of [N] `scores` against `y_true`, with a point for each distinct score.
+
+    >>> roc([1, 0, 1, 0], [0.9, 0.6, 0.3, 0.1]).auc
+    0.75
+    """
     actual, values = flags("y_true", y_true), score_column(scores)
     require_same_length(y_true=actual, scores=values)
     thresholds, tp, fp = count_at_thresholds(actual, values)
@@ -108,7 +116,11 @@ class PRCurve(Confusion):
         return np.maximum.accumulate(self.precision[::-1])[::-1]
 
     def ap(self, method: str | None = None) -> float:
-        """Average precision: "11-point", "101-point" or "all-point"."""
+        """Average precision by a `method`: "11-point", "101-point" or "all-point".
+
+        >>> round(pr_curve([1, 0, 1], [0.9, 0.6, 0.3]).ap("11-point"), 3)
+        0.848
+        """
         rule = AP_RULES[choice("method", self.method if method is None else method, AP_RULES)]
         ahead = self.fp.repeat(np.diff(self.tp, prepend=0))
         return float(ap_of_rankings(ahead, [0, len(ahead)], [self.positives], rule)[0])
@@ -126,9 +138,12 @@ def pr_curve(
     """The precision-recall curve, with a point for each distinct score.
 
     Args:
-        hits: whether each prediction is right.
+        hits, scores: [N]: whether each prediction is right, and its score.
         positives: how many there were to find; by default, those that were hit.
         split_ties: a point for each prediction, with equal scores in the given order, as in COCO.
+
+    >>> pr_curve([1, 0, 1], [0.9, 0.6, 0.3], positives=4).recall
+    array([0.25, 0.25, 0.5 ])
     """
     is_hit, values = flags("hits", hits), score_column(scores)
     require_same_length(hits=is_hit, scores=values)

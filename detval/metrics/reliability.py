@@ -54,7 +54,11 @@ class Calibration(Displayed):
 
 
 def calibration(hits: ArrayLike, scores: ArrayLike, bins: int = 10) -> Calibration:
-    """Compares each bin's mean score with its share of hits."""
+    """Compares, in each of so many `bins`, the mean of [N] `scores` with the share of `hits`.
+
+    >>> calibration([1, 1, 0, 1], [0.9, 0.8, 0.2, 0.3], bins=2).precision
+    array([0.5, 1. ])
+    """
     is_hit, values = flags("hits", hits), score_column(scores)
     require_same_length(hits=is_hit, scores=values)
     bins = whole_number("bins", bins, 1, _MAX_BINS)

@@ -1,7 +1,8 @@
 """Draws what the analyses computed, with matplotlib.
 
 Each function draws on `ax`, or else on a new pyplot figure, and returns the axes. In place of a
-computed value it takes a `Result`, whose analysis it then runs with the defaults.
+computed value it takes a `Result`, whose analysis it then runs with the defaults. `curves` is one,
+or several by name. `kind` is "raw", "envelope" or "both".
 """
 
 from detval.plot.matrix import confusion_matrix

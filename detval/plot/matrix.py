@@ -29,6 +29,9 @@ def confusion_matrix(
 
     Beyond `max_classes`, the most confused classes are shown and the others are summed up. The
     default is 20, or as many as fit on the given axes.
+
+    >>> confusion_matrix(result.confusion_matrix(0.5)).get_xlabel()
+    'Predicted'
     """
     matrix, most = canvas.computed(matrix, ConfusionMatrix, "confusion_matrix"), _DEFAULT_CLASSES
     if max_classes is not None:

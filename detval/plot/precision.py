@@ -31,7 +31,11 @@ def pr_curve(
     kind: str = "both",
     ax: Axes | None = None,
 ) -> Axes:
-    """One curve, or several by name. `kind` is "raw", "envelope" or "both"."""
+    """Precision against recall.
+
+    >>> pr_curve({"old": baseline, "new": result}).get_xlabel()
+    'Recall'
+    """
     choice("kind", kind, tuple(_KINDS))
     lines = [_line(name, curve, kind) for name, curve in named(curves, PRCurve, "pr_curve")]
     return _finish(_draw(ax, lines), "Precision and recall", kind)
@@ -45,7 +49,11 @@ def pr_by_class(
     kind: str = "envelope",
     ax: Axes | None = None,
 ) -> Axes:
-    """A curve for each of the categories, by default for all that have objects."""
+    """A curve at `iou` for each of `categories`, by default for all that have objects.
+
+    >>> pr_by_class(result, ["car", "dog"]).get_xlabel()
+    'Recall'
+    """
     _check(result, kind)
     classes, ids = result.per_class(), result.category_ids
     chosen = None if categories is None else id_list("categories", categories)
@@ -61,7 +69,11 @@ def pr_by_class(
 def pr_by_iou(
     result: Result, category: Id | None = None, *, kind: str = "envelope", ax: Axes | None = None
 ) -> Axes:
-    """A curve for each of the evaluation's thresholds: of one class, or the classes' mean."""
+    """A curve for each of the evaluation's thresholds: of one `category`, or the classes' mean.
+
+    >>> pr_by_iou(result, "car").get_xlabel()
+    'Recall'
+    """
     _check(result, kind)
     settings, classes = result.settings, result.per_class()
     if category is None and classes.row_count == 1:

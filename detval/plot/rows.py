@@ -32,7 +32,11 @@ _VERDICTS = {
 
 
 def per_class_ap(classes: Table | Result, metric: str = "AP", *, ax: Axes | None = None) -> Axes:
-    """A bar for each class that has objects, best first. `metric` is AP, AP50, AP75 or AR."""
+    """A bar for each of `classes` that has objects, best first. `metric` is AP, AP50, AP75 or AR.
+
+    >>> per_class_ap(result, "AP50").get_xlabel()
+    'AP50 (dashed: the mean, 0.775)'
+    """
     choice("metric", metric, ("AP", "AP50", "AP75", "AR"))
     classes = canvas.computed(classes, Table, "per_class")
     if not {"name", metric} <= set(classes):
@@ -60,7 +64,11 @@ def per_class_ap(classes: Table | Result, metric: str = "AP", *, ax: Axes | None
 
 
 def errors(errors: Errors | Result, *, ax: Axes | None = None) -> Axes:
-    """The AP that mending each kind of error would gain, with how many there are."""
+    """The AP that mending each kind of error would gain, with how many there are.
+
+    >>> errors(result).get_xlabel()
+    'AP gained by mending it alone (overlap 0.5)'
+    """
     errors = canvas.computed(errors, Errors, "errors")
     costs = np.array(list(errors.costs.values()))
     ax = canvas.axes(ax, height=3)
@@ -74,9 +82,12 @@ def errors(errors: Errors | Result, *, ax: Axes | None = None) -> Axes:
 
 
 def comparison(comparison: Comparison, *, per_class: bool = False, ax: Axes | None = None) -> Axes:
-    """The differences with their intervals: of mAP, AP50 and AP75, or of each class's AP.
+    """The differences with their intervals: of mAP, AP50 and AP75, or `per_class` of AP.
 
     Of more classes than fit, it shows those that changed most, clear changes first.
+
+    >>> comparison(detval.compare(baseline, result)).get_xlabel()
+    'Candidate less baseline, with 95% intervals'
     """
     instance("comparison", comparison, Comparison, "pass detval.compare(baseline, candidate)")
     per_class = switch("per_class", per_class)

@@ -30,7 +30,11 @@ _MOST_COUNTED_BINS = 15
 def score_curves(
     sweep: Sweep | Result, cut: float | Thresholds | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Precision, recall and F1 against the score. `cut` is marked; by default, the best F1's."""
+    """Precision, recall and F1 against the score. `cut` is marked; by default, the best F1's.
+
+    >>> score_curves(result.sweep(), cut=0.5).get_xlabel()
+    'Score'
+    """
     if isinstance(sweep, Result) and isinstance(cut, Thresholds):
         sweep = sweep.sweep(iou=cut.iou)
     sweep = canvas.computed(sweep, Sweep, "sweep")
@@ -74,7 +78,11 @@ def _chosen_threshold(cut: Any, scores: np.ndarray, f1: np.ndarray) -> tuple[flo
 
 
 def roc(curves: Roc | Result | Mapping[Any, Roc | Result], *, ax: Axes | None = None) -> Axes:
-    """One ROC curve with its AUC, or several by name."""
+    """One ROC curve with its AUC, or several by name.
+
+    >>> roc(result.roc("dog")).get_xlabel()
+    'False positive rate'
+    """
     lines = [Line(name, one.auc, (one.fpr, one.tpr)) for name, one in named(curves, Roc, "roc")]
     ax = draw_lines(ax, lines, "AUC", "lower right", needs="positive and negative cases")
     if not all(math.isnan(line.merit) for line in lines):
@@ -84,7 +92,11 @@ def roc(curves: Roc | Result | Mapping[Any, Roc | Result], *, ax: Axes | None = 
 
 
 def froc(curves: Sweep | Result | Mapping[Any, Sweep | Result], *, ax: Axes | None = None) -> Axes:
-    """Recall against false positives per image: one curve, or several by name."""
+    """Recall against false positives per image: one curve, or several by name.
+
+    >>> froc(result).get_xlabel()
+    'False positives per image'
+    """
     sweeps = named(curves, Sweep, "froc")
     # A logarithmic axis has no 0, so cuts without a false positive go just left of the first one.
     low = 0.5 / max([1, *(sweep.images for _, sweep in sweeps)])
@@ -105,7 +117,11 @@ def froc(curves: Sweep | Result | Mapping[Any, Sweep | Result], *, ax: Axes | No
 
 
 def reliability(calibration: Calibration | Result, *, ax: Axes | None = None) -> Axes:
-    """Each bin's share of hits against its scores. On the diagonal, a score is a probability."""
+    """Each bin's share of hits against its scores. On the diagonal, a score is a probability.
+
+    >>> reliability(result.calibration(bins=5)).get_xlabel()
+    'Score'
+    """
     bins = canvas.computed(calibration, Calibration, "calibration")
     ax, used = canvas.axes(ax), bins.counts > 0
     ax.stairs(np.nan_to_num(bins.precision), bins.edges, fill=True, color=canvas.SKY, alpha=0.3)

@@ -40,16 +40,19 @@ def render(
     sources: Mapping[str, str] | None = None,
     warnings: Iterable[str] = (),
 ) -> str:
-    """The report as HTML.
+    """The report on a `result`, as HTML.
 
     Args:
         iou: what everything below the summary is matched at.
-        score: the cut for the confusion matrix and the images; by default, the best F1's.
+        score: the threshold for the confusion matrix and the images; by default, the best F1's.
         images: the folder that the ground truth's file names are relative to.
         worst: how many images to show.
         comparison: of a baseline with this result.
         sources: what to call the inputs, as in {"Detections": "epoch_12.json"}.
         warnings: to show besides the result's own.
+
+    >>> render(result, worst=3)[:15]
+    '<!doctype html>'
     """
     _check_subjects(result, comparison)
     iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)

@@ -32,6 +32,9 @@ class Evaluator:
         ground_truth: what `load_ground_truth` takes or returns. Without it, `update` takes targets.
         box_format: how the boxes given to `update` are written, targets included.
         threads, options: those of `detval.evaluate`.
+
+    >>> Evaluator("examples/gt.json", box_format="xyxy", max_dets=300)
+    <...Evaluator...>
     """
 
     def __init__(
@@ -62,6 +65,9 @@ class Evaluator:
         Either may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`.
         Beside a ground truth, only the targets' `image_id` is read. A batch that raises
         `InputError` leaves nothing behind.
+
+        >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
+        >>> Evaluator(box_format="xyxy").update([image], [image])
         """
         self._collection.add(read_batch(predictions, targets, self._settings, self._ground_truth))
 
@@ -70,6 +76,11 @@ class Evaluator:
 
         Under torch.distributed every rank of `group` (by default, all) must call this, and gets
         the result for the images of all. `sync=False` scores this process's own.
+
+        >>> evaluator = Evaluator("examples/gt.json", box_format="xyxy")
+        >>> evaluator.update([{"image_id": 1, "boxes": [], "labels": [], "scores": []}])
+        >>> evaluator.compute().image_count
+        1
         """
         batch, ids, findings = (self._with_other_ranks(group) if sync else self)._images()
         result = score(batch, ids, self._ground_truth, self._settings, self._threads, findings)
@@ -77,11 +88,19 @@ class Evaluator:
         return result
 
     def reset(self) -> None:
-        """Forgets the images. The options and the ground truth stay."""
+        """Forgets the images. The options and the ground truth stay.
+
+        >>> Evaluator(box_format="xyxy").reset()
+        """
         self._collection = Collection()
 
     def merge(self, *others: "Evaluator") -> "Evaluator":
-        """Adds the images of `others` with the same options and ground truth. Returns this one."""
+        """Adds the images of `others` with the same options and ground truth. Returns this one.
+
+        >>> first, second = Evaluator(box_format="xyxy"), Evaluator(box_format="xyxy")
+        >>> first.merge(second) is first
+        True
+        """
         for other in others:
             if not isinstance(other, Evaluator):
                 raise InputError(f"merge takes Evaluators, one an argument, not {show(other)}")

@@ -39,7 +39,11 @@ _prototype = cache(Evaluator)
 class MeanAveragePrecision(Metric):
     """Takes the arguments of torchmetrics' class and gives its keys, with -1 for undefined.
 
-    `backend` is accepted and has no effect. The state is `batches`, on the CPU.
+    Those are `box_format`, `iou_type`, `iou_thresholds`, `rec_thresholds`, `average`,
+    `class_metrics`, `max_detection_thresholds`, `extended_summary`, and `backend`, which has no
+    effect. The state is `batches`, on the CPU.
+
+    >>> metric = MeanAveragePrecision(class_metrics=True)
     """
 
     is_differentiable = False
@@ -105,6 +109,10 @@ class MeanAveragePrecision(Metric):
         return replace(settings, recall_grid=grid)
 
     def update(self, preds: Dicts, target: Dicts) -> None:
+        """Keeps a copy of `preds` and `target`, as `Evaluator.update` does.
+
+        >>> metric.update([image], [image])
+        """
         formats = self._current_formats()
         if self.batches and _from_state(self.batches[:1])[1] != formats:
             raise InputError("box_format or iou_type changed after update(); call reset()")
@@ -113,13 +121,22 @@ class MeanAveragePrecision(Metric):
         self.batches += _to_state(evaluator._collection, formats)
 
     def compute(self) -> dict[str, Any]:
+        """The scores of the images so far, as tensors by name.
+
+        >>> metric.compute()["map"]
+        tensor(1.)
+        """
         values, warnings = self._values(self.batches)
         emit_warnings(warnings)
         return values
 
     @torch.jit.unused
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """Adds a batch, and returns its own scores. The inherited one copies the whole state."""
+        """Adds a batch, and returns its own scores. The inherited one copies the whole state.
+
+        >>> metric([image], [image])["map_50"]
+        tensor(1.)
+        """
         if self._is_synced:
             raise TorchMetricsUserError("the metric is synced; call unsync() before forward()")
         earlier = len(self.batches)
@@ -131,7 +148,10 @@ class MeanAveragePrecision(Metric):
         return self._forward_cache
 
     def merge_state(self, incoming_state: Any) -> None:
-        """Adds the images of another of these metrics, or of its `metric_state`."""
+        """Adds the images of `incoming_state`: another of these metrics, or its `metric_state`.
+
+        >>> MeanAveragePrecision().merge_state(metric)
+        """
         state = getattr(incoming_state, "metric_state", incoming_state)
         if not isinstance(state, dict) or "batches" not in state:
             raise InputError(f"merge_state takes such a metric or its state, not {show(state)}")
@@ -142,17 +162,28 @@ class MeanAveragePrecision(Metric):
         self._computed = None
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
+        """The figure and axes of `val`, by default of `compute()`, drawn on any `ax`.
+
+        >>> figure, axes = metric.plot()
+        """
         return self._plot(val, ax)
 
     @staticmethod
     def coco_to_tm(
         coco_preds: str, coco_target: str, iou_type: Any = "bbox", backend: str = "pycocotools"
     ) -> tuple[Any, Any]:
-        """The arguments of `update`, with xywh boxes, from a results file and its ground truth."""
+        """The arguments of `update`, with xywh boxes, from files: `coco_preds` and `coco_target`.
+
+        >>> len(metric.coco_to_tm("examples/detections.json", "examples/gt.json")[0])
+        40
+        """
         return read_files(coco_preds, coco_target, _geometries(iou_type))
 
     def tm_to_coco(self, name: str = "tm_map_input") -> None:
-        """Writes the images so far to `name`_preds.json and `name`_target.json."""
+        """Writes the images so far to `name`_preds.json and `name`_target.json.
+
+        >>> metric.tm_to_coco("epoch_1")
+        """
         evaluator, formats = self._load(self.batches)
         batch, ids, _ = evaluator._images()
         write_files(name, batch, ids.tolist(), formats["box_format"])

@@ -90,7 +90,11 @@ class Table(dict[str, Any]):
         return len(next(iter(self.values()), ()))
 
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
-        """One dict of plain Python values for each row."""
+        """A dict of plain Python values for each row, or for the first `limit`.
+
+        >>> Table(name=["cat", "dog"], count=np.array([3, 4])).rows(1)
+        [{'name': 'cat', 'count': 3}]
+        """
         columns = [_as_list(column[:limit]) for column in self.values()]
         return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
 

@@ -8,6 +8,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A program that follows a release's docs has to keep working.
+RELEASED_PAGES = sorted(ROOT.glob("tests/stored/*/docs/*.md"))
+
+
+def page_name(page):
+    return "/".join(page.relative_to(ROOT).parts[-3:])
 
 
 def blocks(page, language):
@@ -26,7 +32,7 @@ def needs_torch(page):
 def pages_with_examples(with_torch):
     return [
         page
-        for page in PAGES
+        for page in PAGES + RELEASED_PAGES
         if (blocks(page, "python") or commands(page)) and needs_torch(page) == with_torch
     ]
 

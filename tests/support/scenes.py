@@ -111,6 +111,12 @@ def detector_scene(
     return gt, detections
 
 
+def scene_with(field):
+    """`detector_scene` with the shapes that a geometry reads from this field."""
+    shapes = {"bbox": "bbox", "segmentation": "segm", "keypoints": "keypoints"}
+    return detector_scene(0, shapes[field], noise=0.04)
+
+
 def add_geometry(gt, detections, iou_type, rng, points=17):
     """Gives each record a mask or a pose that fits its box. Detections lose their boxes."""
     sizes = {image["id"]: (image["height"], image["width"]) for image in gt["images"]}

@@ -4,6 +4,7 @@ import gzip
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.batching import computed
 
@@ -33,3 +34,12 @@ def test_the_drop_ins_arrays_summarise(folder):
     run.params = run.eval["params"]
     run.summarize()
     assert run.stats[0] == MAP
+
+
+@each_release
+def test_evaluators_of_every_geometry_and_protocol_give_the_same_numbers(folder):
+    """Each was pickled beside its summary."""
+    stored = pickle.loads(gzip.decompress((folder / "evaluators.pickle.gz").read_bytes()))
+    for name, (evaluator, summary) in stored.items():
+        for opened in (evaluator, pickle.loads(pickle.dumps(evaluator))):
+            np.testing.assert_equal(computed(opened).to_dict(), summary, name)
