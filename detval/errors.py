@@ -39,6 +39,7 @@ class Findings:
     keep_going: bool = False  # collect errors instead of raising the first
     trusting: bool = False  # a diagnosed mistake is only a warning
     found: list[Finding] = field(default_factory=list)
+    is_heard: bool = True  # if nobody will read them, the diagnoses are not worth their time
 
     def refuse(self, kind: str, message: str, advice: Advice | None = None) -> None:
         """If this returns, the caller leaves out the records at fault and carries on."""

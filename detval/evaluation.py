@@ -5,7 +5,7 @@ from typing import Any
 
 from detval.core.matching import match
 from detval.core.selection import narrow
-from detval.diagnostics import diagnose, looks_healthy
+from detval.diagnostics import diagnose
 from detval.errors import Findings, emit_warnings
 from detval.io import read_detections, read_ground_truth
 from detval.io.columns import Detections, GroundTruth, Request
@@ -29,8 +29,7 @@ def read_and_score(
     dataset = settings.protocol.select(unfiltered, ground_truth, settings, threads, findings)
     matches = match(narrow(dataset, settings), settings, threads)
     result = Result(matches, threads, findings)
-    healthy = looks_healthy(settings, result._summary.recall, result._summary.objects)
-    diagnose(unfiltered, matches, ground_truth, detections, healthy, findings)
+    diagnose(unfiltered, matches, ground_truth, detections, findings)
     return result
 
 

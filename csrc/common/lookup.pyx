@@ -1,4 +1,4 @@
-"""Id keys -> their places in a list."""
+"""Id keys -> their indices in a list."""
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 

@@ -17,7 +17,7 @@ cdef struct Event:  # a claim, as one area range sees it: bit t stands for thres
 
 @cython.final
 cdef class Accumulator:
-    """Precision and recall of one area range and one cap. Serves one thread.
+    """Precision and recall of one area range and one max_dets. Serves one thread.
 
     Precision only falls between true positives, so the envelope needs it at those alone.
     """

@@ -48,7 +48,7 @@ cdef enum:
 
 
 # An id is stored as an int64 key. An integer of up to ID_DIGITS digits is its own key. Any other
-# id is a "name": its key is first_name() plus its place in the table's list of names.
+# id is a "name": its key is first_name() plus its index in the table's list of names.
 cdef inline int64_t no_key() noexcept nogil:
     return INT64_MIN
 

@@ -78,6 +78,11 @@ cdef class MaskDecoder:
                 self.decode(rows[index])
                 bounding_box(runs_in(self.mask), self.sizes[rows[index], 0], &boxes[index, 0])
 
+    def ends(self, Py_ssize_t row):
+        """The pixel numbers at which the row's runs start and stop, as bytes of uint32."""
+        self.decode(row)
+        return (<char*>self.mask.data)[:self.mask.size] if self.mask.size else b""
+
     def texts(self, const int32_t[::1] rows):
         cdef Buffer scratch = Buffer()
         cdef Py_ssize_t index

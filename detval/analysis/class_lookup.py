@@ -1,4 +1,4 @@
-"""What a user names -> places in the scene: a class, or a score cut for each class."""
+"""What a user names -> indices in the dataset: a class, or a threshold for each class."""
 
 import math
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ class ClassLookup:
         """
         if isinstance(score, Thresholds):
             raise InputError(
-                f"score takes the cuts alone; give thresholds.score, and iou={score.iou:g}"
+                f"score takes the thresholds alone; give thresholds.score, and iou={score.iou:g}"
             )
         count = len(needed)
         # A pandas Series is a mapping, unless its index only counts the rows.
@@ -80,7 +80,7 @@ class ClassLookup:
         if all(key in self._indices for key in keys) and by_id != [self._indices[k] for k in keys]:
             raise InputError(
                 f"the keys of score, {show(keys)}, are both the ids and in another order the names "
-                "of the classes; give a list with one cut for each class, in the order of the ids"
+                "of the classes; give a list of thresholds, in the order of the ids"
             )
         return by_id
 
@@ -90,11 +90,13 @@ class ClassLookup:
         indices = self._indices_of([category for category, _ in pairs])
         for index, (category, min_score) in zip(indices, pairs, strict=True):
             if not math.isnan(min_scores[index]):
-                raise InputError(f"score has category {show(category)} twice; give it one cut")
+                raise InputError(
+                    f"score has category {show(category)} twice; give it one threshold"
+                )
             min_scores[index] = _min_score(f"the score of category {show(category)}", min_score)
         if len(lacking := np.flatnonzero(np.isnan(min_scores) & needed)):
             raise InputError(
-                f"score has no cut for category {show(self.categories.labels()[lacking[0]])}"
+                f"score has no threshold for category {show(self.categories.labels()[lacking[0]])}"
                 f"{more_like_it(len(lacking))}; give one for each class that has detections"
             )
         return np.where(np.isnan(min_scores), math.inf, min_scores)

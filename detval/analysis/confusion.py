@@ -15,7 +15,7 @@ from detval.settings import NO_LIMIT
 
 
 def confusion_matrix(outcomes: Outcomes, min_scores: np.ndarray, threads: int) -> ConfusionMatrix:
-    """The diagonal is the evaluation's hits. False alarms then claim misses of other classes."""
+    """The diagonal has the true positives. False ones then claim misses of other classes."""
     dataset, rows = outcomes.matches.dataset, outcomes.matches.ranking.rows
     objects, detections, kept = dataset.objects, dataset.detections, outcomes.kept(min_scores)
     found_objects = outcomes.found_objects[kept[outcomes.true_positives]]
@@ -53,7 +53,7 @@ def _labels(categories: Categories) -> list[str]:
 def _pair_up(
     outcomes: Outcomes, missed: np.ndarray, false_positives: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Detection rows and the truth rows that they claim when class is disregarded."""
+    """Detection rows and the object rows that they claim when class is disregarded."""
     dataset = outcomes.matches.dataset
     objects, detections = dataset.objects, dataset.detections
     has_miss = np.zeros(dataset.image_count, bool)
@@ -78,6 +78,6 @@ def _pair_up(
     paired = match(leftovers, settings, threads)
     claims = paired.passes[0].claims
     claimants, claimed = paired.ranking.rows[claims["position"]], claims["gt"]
-    # VOC can leave a false alarm on a missed object of its own class, which is no confusion.
+    # VOC can leave a false positive on a missed object of its own class, which is no confusion.
     differ = detections.classes[claimants] != objects.classes[claimed]
     return claimants[differ], claimed[differ]

@@ -1,4 +1,4 @@
-"""Counts at a score cut: for each class at one, or for one class or all at many."""
+"""Counts at a threshold: for each class at one, or for one class or all at many."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -65,7 +65,7 @@ class OperatingPoint(DetectionCounts):
         return self.scalars() | parts
 
     def shown(self) -> list[Table]:
-        """A rounded cut would keep other detections."""
+        """A rounded threshold would keep other detections."""
         min_scores = list(map(repr, self.per_class["score"].tolist()))
         return [self.averages(), Table(self.per_class, score=min_scores)]
 

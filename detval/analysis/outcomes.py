@@ -16,14 +16,14 @@ ENOUGH_IMAGES = 6
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """In the area range and at the cap that mAP is taken at."""
+    """In the area range and at the limit that mAP is taken at."""
 
     matches: Matches
     iou: float
     fates: np.ndarray  # uint8, by position
     claimants: np.ndarray  # int32, ascending: the positions that matched any truth
-    claimed: np.ndarray  # int32: the truth row that each of them matched
-    objects: np.ndarray  # int32: the truth rows that count, by class
+    claimed: np.ndarray  # int32: the object row that each of them matched
+    objects: np.ndarray  # int32: the object rows that count, by class
     images: np.ndarray | None = None  # bool [I]: those that count, if not all do
 
     def on_images(self, images: np.ndarray) -> "Outcomes":
@@ -60,7 +60,7 @@ class Outcomes:
 
     @cached_property
     def found_objects(self) -> np.ndarray:
-        """The truth row of each of `hits`."""
+        """The object row of each true positive."""
         return self.claimed[self.fates[self.claimants] == TRUE_POSITIVE]
 
     @cached_property
@@ -79,7 +79,7 @@ class Outcomes:
     def judged(
         self, index: int | None, kept: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of the hits and false alarms of one class or of all: which are hits, and the scores."""
+        """Of the true and false positives of one class or all: which are true, and the scores."""
         span = slice(None) if index is None else slice(*self.class_starts[index : index + 2])
         counts = self.fates[span] <= TRUE_POSITIVE
         if kept is not None:
@@ -87,7 +87,7 @@ class Outcomes:
         return self.fates[span][counts] == TRUE_POSITIVE, self.scores[span][counts]
 
     def kept(self, min_scores: np.ndarray) -> np.ndarray:
-        """bool, by position: whether the score reaches its class's cut."""
+        """bool, by position: whether the score reaches its class's threshold."""
         return self.scores >= min_scores.repeat(np.diff(self.class_starts))
 
     def missed(self, found: np.ndarray) -> np.ndarray:
@@ -97,7 +97,7 @@ class Outcomes:
         return self.objects[~is_found[self.objects]]
 
     def counts_at(self, min_scores: np.ndarray) -> Confusion:
-        """Of each class, at its cut."""
+        """Of each class, at its threshold."""
         classes = np.arange(len(min_scores))
         return self.counts_before(self.first_below(classes, min_scores), classes)
 
@@ -110,7 +110,7 @@ class Outcomes:
         return Confusion(tp, fp, self.positives[classes] - tp)
 
     def first_below(self, classes: np.ndarray, min_scores: np.ndarray) -> np.ndarray:
-        """Where in the ranking each of these classes' scores fall below its cut."""
+        """Where in the ranking each of these classes' scores fall below its threshold."""
         low, high = self.class_starts[classes], self.class_starts[classes + 1]
         for _ in range(int((high - low).max(initial=0)).bit_length()):
             middle = (low + high) // 2
@@ -127,7 +127,7 @@ def are_counted(matches: Matches, gt_rows: np.ndarray) -> np.ndarray:
 
 
 def cells_with_objects(matches: Matches, bounds: np.ndarray) -> np.ndarray:
-    """Whether each cell has a truth that counts. `bounds` is a stretch of the cells' starts."""
+    """Whether each cell has an object that counts. `bounds` is a stretch of the cells' starts."""
     counted = are_counted(matches, matches.cells.rows[bounds[0] : bounds[-1]])
     return np.diff(np.append(0, counted.cumsum())[bounds - bounds[0]]) > 0
 

@@ -60,7 +60,7 @@ def _object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
 def _overlaps(
     outcomes: Outcomes, rows: np.ndarray, objects: np.ndarray, threads: int
 ) -> np.ndarray:
-    """Of each detection row with the truth row beside it."""
+    """Of each detection row with the object row beside it."""
     cells = spans(np.arange(len(rows) + 1, dtype=np.int64))
 
     def measure(part: slice) -> np.ndarray:

@@ -19,14 +19,14 @@ _FOLDS = 5
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Thresholds(OperatingPoint):
-    """The chosen cuts, and what `Result.at(score)` gives for them.
+    """The chosen thresholds, and what `Result.at(score)` gives for them.
 
-    Where no cut meets the goal, the cut is infinite and keeps nothing.
+    Where no threshold meets the goal, the threshold is infinite and keeps nothing.
     """
 
     goal: Goal
-    score: Any  # one cut for all classes, or a dict from each category id to its cut
-    shared: float  # the cut of the classes that have none of their own
+    score: Any  # one threshold for all classes, or a dict from each category id to its threshold
+    shared: float  # the threshold of the classes that have none of their own
     _cross_validate: Callable[[], DetectionCounts] | None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -34,18 +34,18 @@ class Thresholds(OperatingPoint):
 
     @cached_property
     def cross_validated(self) -> DetectionCounts:
-        """The counts of each fifth of the images, at cuts that were chosen on the other four."""
+        """The counts of each fifth of the images, at thresholds chosen on the other four."""
         assert self._cross_validate is not None
         return self._cross_validate()
 
     @property
     def unmet(self) -> list[Any]:
-        """The ids of the classes that have no cut."""
+        """The ids of the classes that have no threshold."""
         return [self.per_class["id"][index] for index in np.flatnonzero(~self.per_class["met"])]
 
     @property
     def met(self) -> bool:
-        """Whether every class has a cut."""
+        """Whether every class has a threshold."""
         return self.tp > 0 and not self.unmet
 
     def heading(self) -> str:

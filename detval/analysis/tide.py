@@ -38,10 +38,10 @@ class Errors(Displayed):
 
     iou: float
     background_iou: float
-    counts: dict[str, int]  # false alarms, or for "missed" objects
+    counts: dict[str, int]  # false positives, or for "missed" objects
     ignored: dict[str, int]  # ignored detections that are of the kind too
     costs: dict[str, float]  # the mAP at this IoU that mending the kind alone would gain
-    empty_classes: int  # those with false alarms and no objects, which cost nothing
+    empty_classes: int  # those with false positives and no objects, which cost nothing
 
     def document(self) -> dict[str, Any]:
         return {"empty_classes": self.empty_classes} | super().document()
@@ -108,7 +108,7 @@ def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors
 def _classify(
     outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The kind of each suspect, and the truth row that it nearly found, or -1."""
+    """The kind of each suspect, and the object row that it nearly found, or -1."""
     dataset = outcomes.matches.dataset
     gt_instances, detections = dataset.objects, dataset.detections
     suspect_rows = outcomes.matches.ranking.rows.take(suspects)
@@ -157,7 +157,7 @@ def _mean_ap(
     false_positives: np.ndarray,
     positives: np.ndarray,
 ) -> float:
-    """Over mAP's classes. One whose objects were all mended away is 0 if it has false alarms."""
+    """Over mAP's classes. One whose objects were all mended away is 0 if it has false positives."""
     rule, starts = outcomes.matches.settings.protocol.ap, outcomes.class_starts
     # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
     grid = np.arange(rule.points) / (rule.points - 1)

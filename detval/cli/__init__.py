@@ -15,7 +15,7 @@ from detval.version import __version__
 _COMMANDS = {
     "eval": "score detections: mAP, AP@50, AP@75 and the rest of the summary",
     "check": "list everything that is wrong or odd in the files",
-    "at": "count hits, false alarms and misses at a score threshold",
+    "at": "count true positives, false positives and misses at a score threshold",
     "thresholds": "choose score thresholds: the best F1, or the most recall within a limit",
     "curve": "list a precision-recall, ROC or FROC curve, or AP at each IoU threshold",
     "confusion": "count which classes are taken for which",

@@ -22,7 +22,7 @@ def with_flag(message: str, advice: Advice | None) -> str:
         return message
     option, value = advice
     if isinstance(value, Mapping):
-        value = printable(",".join(f"{key}={target}" for key, target in value.items()))
+        value = printable(",".join(f"{k}={'' if v is None else v}" for k, v in value.items()))
     spelled = "" if value is None or value is True else f"={shlex.quote(str(value))}"
     return f"{message} (--{option.replace('_', '-')}{spelled})"
 

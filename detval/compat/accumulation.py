@@ -28,9 +28,9 @@ class _Group:
     objects: int
     scores: np.ndarray
     ranks: np.ndarray  # within the entry
-    counted: np.ndarray  # bool: a false alarm at some threshold
-    claiming: np.ndarray  # bool: a hit at some threshold, or a false alarm at only some
-    excused: np.ndarray  # bool [T, claiming detections]: no false alarm
+    counted: np.ndarray  # bool: a false positive at some threshold
+    claiming: np.ndarray  # bool: a true positive at some threshold, or a false one at only some
+    excused: np.ndarray  # bool [T, claiming detections]: no false positive
     true_positives: np.ndarray  # bool [T, claiming detections]
 
 
@@ -169,7 +169,7 @@ def _to_matches(groups: list[_Group], settings: Settings, threads: int) -> Match
 
 
 def _bare_scene(objects: list[int], scores: np.ndarray) -> Dataset:
-    """All that accumulating reads of a scene: each class's objects, and the scores."""
+    """All that accumulating reads of a dataset: each class's objects, and the scores."""
     unused = np.empty(0)
     classes = np.repeat(np.arange(len(objects), dtype=np.int32), objects)
     gt_instances = ObjectInstances(

@@ -116,7 +116,7 @@ def evaluate_cell(
     thresholds: Any,
     findings: Findings,
 ) -> dict[str, Any]:
-    """An entry of `evalImgs`. `overlaps` has the detections best first, and the truths as given."""
+    """An entry of `evalImgs`. `overlaps` has the detections best first, the objects as given."""
     low, high = bounds[0], bounds[1]
     detections = best_first(detections, limit)
     shape = len(thresholds), len(detections)

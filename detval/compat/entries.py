@@ -12,7 +12,7 @@ from detval.core.matching import Matches
 
 
 class OccupiedCells:
-    """The (class, image) cells that hold anything. A table column is a place in their order."""
+    """The (class, image) cells that hold anything. A table column is an index in their order."""
 
     def __init__(self, matches: Matches) -> None:
         dataset, ranking = matches.dataset, matches.ranking
@@ -77,7 +77,7 @@ def list_entries(
 
 
 class _RangeTables:
-    """One area range's entries, side by side. A cell's ignored truths come after its others."""
+    """One area range's entries, side by side. A cell's ignored objects come after its others."""
 
     def __init__(
         self, cells: OccupiedCells, area_range: int, gt_ids: np.ndarray, marks: np.ndarray

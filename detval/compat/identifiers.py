@@ -36,7 +36,7 @@ def with_missing_ids(ids: list[Any]) -> list[Any]:
 
 
 def marks_of(ids: Any) -> np.ndarray:
-    """What stands for each annotation in a match: its id, or its place if ids are not numbers."""
+    """What stands for each annotation in a match: its id, or its index if ids are not numbers."""
     try:
         marks = np.array(ids, np.float64)
         if not np.isnan(marks.sum()):

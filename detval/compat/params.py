@@ -125,7 +125,7 @@ def copy_params(params: Any) -> Any:
 
 
 def to_settings(params: Any, iou_type: str) -> Settings:
-    """The ids are left out. Area ranges are named by their place, since labels may repeat."""
+    """The ids are left out. Area ranges are named by their index, since labels may repeat."""
     ranges = {str(index or "all"): bounds for index, bounds in enumerate(params.areaRng)}
     try:
         settings = make_settings(

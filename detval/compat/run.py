@@ -10,9 +10,8 @@ from detval.compat.entries import list_entries
 from detval.compat.params import Layout, copy_params
 from detval.compat.run_warnings import RunWarnings, warn_of_zero_ids
 from detval.compat.selection import Selection
-from detval.core.accumulate import Request, accumulate
 from detval.core.matching import Matches, match
-from detval.diagnostics import diagnose, looks_healthy
+from detval.diagnostics import diagnose
 from detval.utils.caching import cached_property
 
 # Diagnoses take longer than scoring a batch, and a mistake shows in the first few.
@@ -30,10 +29,7 @@ def match_and_diagnose(selection: Selection) -> Matches:
             "with useCats=0 pycocotools matches no keypoints at all, so its numbers differ",
         )
     if findings.parts <= _DIAGNOSED_PARTS:
-        request = Request(0, len(settings.max_dets) - 1, precision=False)
-        [curves] = accumulate(matches, [request], threads)
-        healthy = looks_healthy(settings, curves.recall, curves.objects)
-        diagnose(selection.unfiltered, matches, objects.rows, detections.rows, healthy, findings)
+        diagnose(selection.unfiltered, matches, objects.rows, detections.rows, findings)
     return matches
 
 

@@ -18,6 +18,7 @@ _ORDINARY_IN_A_PART = {"no objects", "images without detections"}
 _NATIVE_OPTION = "that is an option of detval.evaluate; "
 _FOOTNOTES = {
     "box format": "here boxes are scored as they are, as x, y, width, height in pixels",
+    "coordinates": "here they are scored as they are",
     "labels": _NATIVE_OPTION + "here each category_id is scored as it is",
     "unknown category": _NATIVE_OPTION + "here each category_id is scored as it is",
     "cap": "here that is params.maxDets",

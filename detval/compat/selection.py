@@ -1,4 +1,4 @@
-"""Two `COCO`s and the params -> a scene, in time that goes with the images being scored."""
+"""Two `COCO`s and the params -> a dataset, in time that goes with the images being scored."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -45,7 +45,7 @@ class Input:
 
 
 class Selection:
-    """`scene` has the params' images and categories, in their order."""
+    """`dataset` has the params' images and categories, in their order."""
 
     def __init__(
         self,

@@ -122,7 +122,7 @@ class StoredGroundTruth:
         return group_rows(listed.find(self.catalogue.image_ids), len(listed))
 
     def rows_on(self, images: np.ndarray) -> np.ndarray:
-        """The annotations of the images at these places, in time that the others do not add to."""
+        """The annotations of the images at these indices, in time that the others do not add to."""
         rows, starts = self._by_image
         return rows[rows_in(starts[images], starts[images + 1])]
 
@@ -172,11 +172,9 @@ class StoredResults:
             if fault.field == "bbox" and fault.problem != NOT_A_BOX and not fault.is_diverged:
                 raise InputError(fault.message)
         with_names = any(part is not None for part in (detections.categories, detections.images))
-        listed = catalogue(with_names or detections.file_names is not None)
-        self._loaded, self._respelled = (
-            detections,
-            _in_ground_truths_terms(detections, listed, findings),
-        )
+        with_names |= bool(detections.file_names or detections.image_ids.names)
+        self._respelled = _in_ground_truths_terms(detections, catalogue(with_names), findings)
+        self._loaded = detections
         self._areas = areas_in(self._callers_dicts())
         self._columns = {self._iou_type: detections}
 
@@ -256,27 +254,24 @@ def _in_ground_truths_terms(
     detections: Detections, ground_truth: GroundTruth, findings: Findings
 ) -> dict[str, Ids]:
     """Checks the images, and returns the id columns that the ground truth may spell otherwise."""
-    threads = thread_count()
-    try:
-        images = link_images(detections, ground_truth, threads, Findings())
-    except InputError as error:
-        raise _UnknownImageError(f"Results do not correspond to the coco set: {error}") from None
-    columns = {}
-    if detections.file_names is not None:
-        by_id = ground_truth.images.ids.find(detections.image_ids, threads)
-        if len(rows := np.flatnonzero((by_id >= 0) & (by_id != images))):
+    threads, columns, ids = thread_count(), {}, ground_truth.images.ids
+    by_id = ids.find(detections.image_ids, threads)
+    has_names = (
+        detections.images or detections.file_names or detections.image_ids.names or ids.names
+    )
+    if has_names or by_id.min(initial=0) < 0:
+        try:
+            images = link_images(detections, ground_truth, threads, Findings())
+        except InputError as error:
+            problem = f"Results do not correspond to the coco set: {error}"
+            raise _UnknownImageError(problem) from None
+        columns["image_ids"] = ids.take(images)
+        if detections.file_names and len(rows := np.flatnonzero((by_id >= 0) & (by_id != images))):
             findings.warn(
                 "file names",
                 f"{detections.locate(rows[0])}{more_like_it(len(rows))} has a file_name and an "
                 "image_id of different images; the named one counts, unlike in pycocotools",
             )
-    if (
-        detections.images is not None
-        or detections.file_names
-        or detections.image_ids.names
-        or ground_truth.images.ids.names
-    ):
-        columns["image_ids"] = ground_truth.images.ids.take(images)
     own, listed = detections.category_ids, ground_truth.categories.ids
     if detections.categories is not None or own.names or listed.names:
         classes = link_classes(detections, ground_truth, None, threads, Findings())

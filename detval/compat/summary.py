@@ -13,7 +13,7 @@ from detval.core.matching import Matches
 from detval.errors import Findings
 from detval.options import make_settings
 
-# (precision or recall, area range, cap) -> its values by threshold, with -1 where undefined
+# (precision or recall, area range, limit) -> its values by threshold, with -1 where undefined
 Values = Callable[[str, int, int], np.ndarray]
 
 
@@ -66,7 +66,7 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
         index = None if line.threshold is None else settings.threshold_index(line.threshold)
         if line.size not in sizes or (index is None and line.threshold is not None):
             continue
-        # A label, a cap or a threshold that is listed twice enters the mean twice.
+        # A label, a limit or a threshold that is listed twice enters the mean twice.
         indices = product(_indices(sizes, line.size), _indices(max_dets, line.limit))
         tables = [values(line.measure, *at) for at in indices]
         terms = tables[0] if len(tables) == 1 else np.stack(tables, axis=-1)

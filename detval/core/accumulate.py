@@ -35,7 +35,7 @@ class Request(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """One area range and one cap. There is a column for each class that has objects there."""
+    """One area range and one limit. There is a column for each class that has objects there."""
 
     classes: np.ndarray  # int64 [C]
     objects: np.ndarray  # int64 [C]

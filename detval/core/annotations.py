@@ -93,6 +93,7 @@ class Images(Columns):
     name_spans: np.ndarray  # int64 [I, 2]
     name_text: bytes
     attributes: Attributes = field(default_factory=dict)
+    positions: np.ndarray | None = None  # [I]: where each stood in the input's list
 
     @classmethod
     def of(cls, ids: Ids, sizes: np.ndarray | None = None) -> "Images":
@@ -112,6 +113,7 @@ class Categories(Columns):
 
     ids: Ids
     attributes: Attributes = field(default_factory=dict)  # of text, "name" among them
+    positions: np.ndarray | None = None  # [K]: where each stood in the input's list
 
     def attribute(self, name: str) -> np.ndarray:
         """Empty where a category has none."""

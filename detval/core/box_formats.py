@@ -8,13 +8,17 @@ from detval.utils.validation import choice
 
 NORMALISED = "-normalised"
 MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
-_LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx")
-BOX_FORMATS = (*_LAYOUTS, *(layout + NORMALISED for layout in _LAYOUTS))
+LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx", "yxhw")
+BOX_FORMATS = (*LAYOUTS, *(layout + NORMALISED for layout in LAYOUTS))
 
 
 def parse_box_format(name: str, given: object) -> str:
     spelled = str(given).lower().replace("_", "-").replace("normalized", "normalised")
     return spelled if spelled in BOX_FORMATS else choice(name, given, BOX_FORMATS)
+
+
+def has_y_first(box_format: str) -> bool:
+    return box_format.startswith("y")
 
 
 def looks_normalised(coordinates: np.ndarray) -> bool:
@@ -33,7 +37,7 @@ def to_xywh(
 
     def convert(rows: slice) -> None:
         part = converted[rows]
-        part[:] = boxes[rows, [1, 0, 3, 2]] if layout == "yxyx" else boxes[rows]
+        part[:] = boxes[rows, [1, 0, 3, 2]] if has_y_first(layout) else boxes[rows]
         with np.errstate(over="ignore", invalid="ignore"):
             if layout != box_format:
                 assert image_sizes is not None
@@ -42,7 +46,7 @@ def to_xywh(
             corner, extent = part.view(np.complex128).T
             if layout == "cxcywh":
                 corner -= extent * 0.5
-            elif layout != "xywh":
+            elif layout in ("xyxy", "yxyx"):
                 extent -= corner
 
     parallel.over_rows(convert, len(boxes), threads)
@@ -52,7 +56,6 @@ def to_xywh(
 def from_xywh(boxes: np.ndarray, layout: str) -> np.ndarray:
     corner, extent = boxes[:, :2], boxes[:, 2:]
     with np.errstate(over="ignore", invalid="ignore"):
-        if layout in ("xywh", "cxcywh"):
-            return np.hstack([corner + extent / 2 if layout == "cxcywh" else corner, extent])
-        corners = np.hstack([corner, corner + extent])
-    return corners.take([1, 0, 3, 2], axis=1) if layout == "yxyx" else corners
+        first = corner + extent / 2 if layout == "cxcywh" else corner
+        written = np.hstack([first, corner + extent if layout in ("xyxy", "yxyx") else extent])
+    return written.take([1, 0, 3, 2], axis=1) if has_y_first(layout) else written

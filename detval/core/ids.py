@@ -37,7 +37,7 @@ def _is_plain(value: Id) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """An ordinary integer is its own key. Any other id has FIRST_NAME plus its place in `names`."""
+    """An ordinary integer is its own key. Any other id has FIRST_NAME plus its index in `names`."""
 
     keys: np.ndarray  # int64 [N], NO_KEY where there is no id
     names: tuple[Id, ...] = ()
@@ -88,7 +88,7 @@ class Ids:
         return Ids(np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]), self.names)
 
     def distinct(self) -> tuple["Ids", np.ndarray, np.ndarray]:
-        """The ids in ascending order, the first row of each, and each row's place among them.
+        """The ids in ascending order, the first row of each, and each row's index among them.
 
         Quoted digits are the integer that they spell. If any id is not a number, all sort as text.
         """
@@ -107,7 +107,7 @@ class Ids:
         return self.take(first_rows), first_rows, inverse
 
     def find(self, wanted: "Ids", threads: int = 1) -> np.ndarray:
-        """int32: the place of each wanted id among these distinct ones, or -1.
+        """int32: the index of each wanted id among these distinct ones, or -1.
 
         An id that is not here as it is spelled matches another spelling, if there is only one.
         """

@@ -111,6 +111,18 @@ def from_boxes(boxes: np.ndarray, sizes: np.ndarray) -> Masks:
     )
 
 
+def inverted(masks: Masks, rows: np.ndarray) -> Masks:
+    """These rows with foreground and background exchanged."""
+    decoder, sizes = MaskDecoder(masks), masks.sizes[rows]
+    runs = [
+        np.diff(np.frombuffer(decoder.ends(row), np.uint32), prepend=[0, 0], append=height * width)
+        for row, (height, width) in zip(rows.tolist(), sizes.tolist(), strict=True)
+    ]
+    payload = np.concatenate([np.empty(0), *runs]).astype(np.uint32).view(np.uint8)
+    spans = spans_of(np.array([4 * len(own) for own in runs], np.int64))
+    return Masks(np.full(len(rows), rle_columns.RUNS, np.uint8), sizes, spans, payload)
+
+
 def concatenate(pieces: Sequence[Masks]) -> Masks:
     pieces = pieces or [from_bitmaps(np.empty((0, 1, 1), np.uint8))]
     offsets = np.cumsum([0, *(len(piece.payload) for piece in pieces[:-1])], dtype=np.int64)

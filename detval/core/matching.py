@@ -1,4 +1,4 @@
-"""Scene + settings -> which detection claims which truth, at each threshold and in each range."""
+"""Which detection claims which object, at each threshold and in each area range."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ class Lanes:
     ranges: range  # and into their area ranges
     claims: np.ndarray  # CLAIM, by position; see csrc/claim.pxd
     claim_starts: np.ndarray  # int64 [K + 1]: each class's first claim
-    regular: np.ndarray  # uint8 for each truth row: bit r is set if it counts in ranges[r]
-    counted: np.ndarray  # uint8 for each position: bit r is set if, unmatched, it is a false alarm
+    regular: np.ndarray  # uint8 for each object row: bit r is set if it counts in ranges[r]
+    counted: np.ndarray  # uint8 by position: bit r is set if, unmatched, it is a false positive
 
     def bit(self, threshold: int, area_range: int) -> np.uint64:
         lane = self.ranges.index(area_range) * len(self.thresholds)
@@ -95,7 +95,7 @@ def match(dataset: Dataset, settings: Settings, threads: int) -> Matches:
 def match_ranked(
     dataset: Dataset, settings: Settings, cells: Cells, ranking: Ranking, threads: int
 ) -> Matches:
-    """Matches a scene whose order is known, as it is when only thresholds or ranges change."""
+    """Matches a dataset whose order is known, as it is when only thresholds or ranges change."""
     passes = tuple(
         _match_lanes(dataset, settings, cells, ranking, thresholds, ranges, threads)
         for thresholds, ranges in lane_layout(len(settings.thresholds), len(settings.area_ranges))

@@ -1,4 +1,4 @@
-"""Puts truths into (class, image) cells, and each class's detections into order of score."""
+"""Puts objects into (class, image) cells, and each class's detections into order of score."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ from detval.utils import parallel
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The cells that hold truths, by class and then by image."""
+    """The cells that hold objects, by class and then by image."""
 
-    rows: np.ndarray  # int32: truth rows, cell after cell
+    rows: np.ndarray  # int32: object rows, cell after cell
     starts: np.ndarray  # int64 [C + 1]: where each cell starts in `rows`
     images: np.ndarray  # int32 [C]
     class_cells: np.ndarray  # int64 [K + 1]: each class's first cell
@@ -28,7 +28,7 @@ class Ranking:
     rows: np.ndarray  # int32: the detection at each position
     ranks: np.ndarray  # int32: its rank within its cell, from 0
     by_cell: np.ndarray  # int32: the positions by class, image and rank
-    cell_spans: np.ndarray  # int64 [C, 2]: the part of `by_cell` in each of the truths' cells
+    cell_spans: np.ndarray  # int64 [C, 2]: the part of `by_cell` in each of the objects' cells
     tied_rows: np.ndarray  # int32: detections that share their cell and score with another
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from detval.core.box_formats import NORMALISED, looks_normalised
 from detval.core.dataset import Dataset
 from detval.errors import Findings
+from detval.geometry import Geometry
 from detval.io.columns import GroundTruth
 from detval.protocols import PROTOCOLS
 from detval.settings import Settings
 from detval.utils.text import counted
 
-_SAMPLE = 1_000
+_SAMPLE = 400
 _ENOUGH = 7  # boxes that speak for another format
 _CERTAIN = "have areas that fit them as xyxy corners and not as xywh"
 _WAYS_TO_HONOUR = {
@@ -31,12 +32,12 @@ def check_ground_truth(
     rows = rows[(dataset.objects.images[rows] >= 0) & ~np.isnan(objects.boxes[rows, 0])]
     if len(rows) >= (1 if objects.box_format else 4) and not findings.has("inverted targets"):
         with np.errstate(all="ignore"):
-            _check_sample(objects, dataset, rows, findings)
+            _check_sample(objects, dataset, rows, settings.geometry, findings)
     _warn_of_unused_fields(objects, dataset, settings, findings)
 
 
 def _check_sample(
-    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, findings: Findings
+    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, geometry: Geometry, findings: Findings
 ) -> None:
     stated, given = objects.box_format, objects.given_boxes
     boxes = (objects.boxes if given is None else given).take(rows, axis=0).astype(np.float64)
@@ -59,14 +60,46 @@ def _check_sample(
             ("box_format", likely) if stated else None,
         )
         return
+    _check_areas(objects, dataset, rows, geometry, findings)
+    if geometry.needs_image_sizes:
+        _warn_of_swapped_sizes(objects, dataset, rows, findings)
+
+
+def _check_areas(
+    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, geometry: Geometry, findings: Findings
+) -> None:
+    if geometry.area_role:
+        rows = rows[~dataset.objects.ignored[rows]]
     areas, sides = dataset.objects.areas[rows], objects.boxes[rows, 2:]
     shares = areas / (sides[:, 0] * sides[:, 1])
-    if len(far := np.flatnonzero((shares > 4) | (shares < 0.005))) >= max(0.9 * len(rows), 4):
-        findings.warn(
+    far = np.flatnonzero((shares > 4) & (shares < np.inf) | (shares < 0.005))
+    is_the_rule = len(far) >= max(0.9 * len(rows), 4)
+    if is_the_rule or (geometry.area_role and len(far) >= max(0.05 * len(rows), 2)):
+        effect = "the size classes follow area, so remove it if it is wrong"
+        if geometry.area_role:
+            effect = f"area {geometry.area_role}, so give each object that of its figure"
+        (findings.suspect if is_the_rule and geometry.area_role else findings.warn)(
             "implausible area",
             f"{objects.locate(rows[far[0]])} has area {areas[far[0]]:g} but a box of "
             f"{sides[far[0]].prod():g} square pixels, and {len(far)} of {len(rows)} sampled "
-            "annotations are as far off; the size classes follow area, so remove it if it is wrong",
+            f"annotations are as far off; {effect}",
+        )
+
+
+def _warn_of_swapped_sizes(
+    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, findings: Findings
+) -> None:
+    sizes = dataset.images.sizes[dataset.objects.images[rows]]
+    ends = (objects.boxes[rows, :2] + objects.boxes[rows, 2:]) * 0.97 - 1
+    outside = np.flatnonzero((ends > sizes[:, ::-1]).any(axis=1) & sizes.all(axis=1))
+    if len(outside) >= 2 and (ends[outside] <= sizes[outside]).all():
+        row, (height, width) = rows[outside[0]], sizes[outside[0]]
+        findings.warn(
+            "swapped sizes",
+            f"{objects.locate(row)} has bbox {objects.boxes[row].tolist()} on an image of width "
+            f"{width} and height {height}, and {len(outside)} of {len(rows)} sampled annotations "
+            "fit their image only if its width and height are swapped; polygons are cut off at "
+            "the image's edge, so correct its size",
         )
 
 

@@ -1,112 +1,161 @@
-"""Spots misread boxes by trying the other readings on a sample of confident detections.
+"""Spots detections that lie in other coordinates than their objects, by trying the ways back."""
 
-A reading is only put forward on evidence that chance does not explain, so a bad model passes.
-"""
-
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
-from detval._kernels.box_overlap import BoxOverlap
-from detval.core.box_formats import BOX_FORMATS, NORMALISED, to_xywh
-from detval.errors import Findings
-from detval.io.columns import Detections
-from detval.io.tensors import precision_of, type_name
-from detval.join.sample import LOOSE, OVERWHELMING, Sampler, distinct_matches
+from detval.core.box_formats import BOX_FORMATS, LAYOUTS, NORMALISED, looks_normalised, to_xywh
+from detval.diagnostics.case import Case
+from detval.diagnostics.evidence import merit
+from detval.diagnostics.frames import fit_frames
+from detval.diagnostics.shapes import misread_masks
+from detval.diagnostics.trial import Reading, Trial
 
-_LEVELS = (LOOSE, 0.75, 0.9)  # loose, tight and exact
-_COARSE_SAMPLE = 2_000
-_COARSE = 0.015  # the mean step between a type's numbers, as a share of the box's side
+_CONVINCING = 0.3  # merit for each object within reach, beyond which nothing else is tried
+_SPELLED = {"yxhw": " (y, x, height, width)", "yxyx": " (y, x, y, x)"}
+# Whether the axes are swapped, and whether x and y then run backwards.
+_ORIENTATIONS = {
+    (False, True, False): "flipped left to right",
+    (False, False, True): "flipped upside down",
+    (False, True, True): "rotated by half a turn",
+    (True, True, False): "rotated by a quarter turn anticlockwise",
+    (True, False, True): "rotated by a quarter turn clockwise",
+    (True, False, False): "transposed, with y, x for x, y",
+    (True, True, True): "transposed and rotated by half a turn",
+}
 
 
-def check_boxes(sampler: Sampler, detections: Detections, findings: Findings) -> bool:
-    """Returns whether the boxes are plainly misread."""
-    dataset, in_use = sampler.dataset, sampler.settings.box_format or "xywh"
-    rows = sampler.confident(np.isfinite(detections.boxes[sampler.pool, 0]))
-    if not len(rows):
+def check_coordinates(case: Case) -> bool:
+    is_boxes, in_use = case.settings.geometry.field == "bbox", case.settings.box_format or "xywh"
+    trial = Trial(case, case.rows, as_given=is_boxes)
+    if not trial.sizes.any() and looks_normalised(trial.boxes):
         return False
-    objects, object_spans, row_spans = sampler.cells(rows)
-    sizes = dataset.images.sizes[dataset.detections.images[rows]]
-    object_sizes = dataset.images.sizes[dataset.objects.images[objects]]
-    given, crowd = detections.boxes[rows], np.zeros(len(objects), np.uint8)
+    others = [layout for layout in LAYOUTS if layout != in_use and is_boxes]
+    return _judge(
+        case,
+        trial,
+        _formats(case, trial) if is_boxes else _encodings(case, trial),
+        chain(_frames(trial), _orientations(trial)),
+        chain.from_iterable(_frames_of_layout(case, trial, layout) for layout in others),
+    )
 
-    def matches(box_format: str, gt_format: str = "xywh", shift: int = 0) -> np.ndarray:
-        """The objects found at each level. A shift takes other images' objects."""
-        gt_boxes = np.nan_to_num(to_xywh(dataset.objects.boxes[objects], gt_format, object_sizes))
-        pairs = BoxOverlap(gt_boxes, crowd, to_xywh(given, box_format, sizes)).pairs(
-            np.arange(len(objects), dtype=np.int32), np.roll(object_spans, shift, axis=0),
-            np.arange(len(rows), dtype=np.int32), row_spans, LOOSE,
-        )  # fmt: skip
-        return np.array([distinct_matches(pairs[pairs["overlap"] >= level]) for level in _LEVELS])
 
-    current = matches(in_use)
-    if current[1] * OVERWHELMING > len(rows):
+def check_idle_boxes(case: Case) -> bool:
+    if not len(rows := case.sampler.confident(case.detections.has("bbox"))):
         return False
-    readings = [*((name, "xywh") for name in BOX_FORMATS), *((in_use, n) for n in BOX_FORMATS)]
-    tried = {reading: matches(*reading) for reading in readings}
-    reading = max(tried, key=lambda reading: tried[reading].sum())
-    best, reachable = tried[reading], min(len(rows), len(objects))
-    chance = np.maximum(matches(*reading, 1), matches(*reading, -1)) if len(row_spans) > 1 else None
-    leads = (best >= OVERWHELMING * current + 4) & (best >= reachable / 8)
-    leads[0] |= current[0] == 0 and best[1] >= 2
-    certain, likely = _weigh(best, chance, leads, reachable)
-    if certain or likely:
-        level, (own, theirs) = int(leads.argmax()), reading
-        way_out = f"as {own}; pass box_format={own!r}"
-        if theirs != "xywh":
-            way_out = f"if the ground truth's boxes are {theirs}; write those as xywh in pixels"
-        (findings.suspect if certain else findings.warn)(
-            "box format",
-            f"{detections.source}: {current[level]} of {len(rows)} confident boxes hit an "
-            f"object{' closely' * (level > 0)} as {in_use}, {best[level]} do {way_out}",
-            ("box_format", own) if theirs == "xywh" else None,
+    trial = Trial(case, rows, as_given=True)
+    return _judge(case, trial, _formats(case, trial))
+
+
+def _judge(case: Case, trial: Trial, *groups: Iterable[Reading]) -> bool:
+    """Reports the best reading, if the evidence is enough. The likelier groups come first."""
+    best, most, now = None, 0.0, merit(trial.pairs())
+    for group in groups:
+        for reading in group:
+            if (own := merit(trial.pairs(reading)) * reading.favour) > most:
+                best, most = reading, own
+        if most >= 3 * now + _CONVINCING * min(len(trial.boxes), len(trial.objects)):
+            break
+    if best is None or (verdict := trial.weigh(best)) is None:
+        return False
+    if case.settings.box_format is not None:  # which says that the user knows the coordinates
+        verdict = verdict._replace(is_certain=False)
+    kind = "box format" if best.is_expected else "coordinates"
+    verdict.report(case.findings, kind, case.detections.source, best.words, best.advice)
+    return True
+
+
+def _formats(case: Case, trial: Trial) -> Iterator[Reading]:
+    def likely_formats(boxes: np.ndarray) -> tuple[str, ...]:
+        return BOX_FORMATS if np.count_nonzero(boxes < 2) * 2 > boxes.size else LAYOUTS
+
+    given = case.detections.boxes[trial.rows]
+    for name in likely_formats(given):
+        words = f"as {name}{_SPELLED.get(name, '')}; pass box_format={name!r}"
+        if name != (case.settings.box_format or "xywh"):
+            boxes = to_xywh(given, name, trial.sizes)
+            yield Reading(words, boxes, None, ("box_format", name), is_expected=True, favour=1.2)
+    for name in likely_formats(trial.objects)[1:]:
+        words = f"if the ground truth's boxes are {name}; write those as xywh in pixels"
+        objects = to_xywh(trial.objects, name, trial.object_sizes)
+        yield Reading(words, None, objects, is_expected=True, favour=1.15)
+
+
+def _encodings(case: Case, trial: Trial) -> Iterator[Reading]:
+    for problem, boxes in misread_masks(case.dataset.detections, trial.rows):
+        yield Reading(f"if their masks {problem}", boxes, favour=1.1)
+    for problem, boxes in misread_masks(case.dataset.objects, trial.object_rows):
+        yield Reading(f"if the ground truth's masks {problem}", None, boxes)
+
+
+def _orientations(trial: Trial) -> Iterator[Reading]:
+    edges = trial.sizes[:, ::-1]
+    for (swaps, *mirrors), words in _ORIENTATIONS.items():
+        boxes = trial.boxes[:, [1, 0, 3, 2]].copy() if swaps else trial.boxes.copy()
+        boxes[:, :2] = np.where(mirrors, edges - boxes[:, :2] - boxes[:, 2:], boxes[:, :2])
+        yield Reading(f"if they are taken to be {words}; undo that", boxes)
+    for x, y, ratios in (("width", "height", edges), ("height", "width", trial.sizes)):
+        words = (
+            f"if their x is taken to be scaled by {y} / {x} and their y by {x} / {y}; width and "
+            "height were swapped where they were scaled"
         )
-    elif not (sizes.all() or in_use.endswith(NORMALISED) or current[0]) and abs(given).max() < 2:
-        findings.warn(
-            "box format",
-            f"{detections.source}: all {len(rows)} confident boxes are under 2 pixels, like "
-            f"{given[0].tolist()}, and none hits an object; if they are normalised, give the "
-            "images a width and a height and pass box_format",
-            ("box_format", None),
+        yield Reading(words, trial.boxes * np.tile(ratios / ratios[:, ::-1], 2), favour=1.1)
+
+
+def _frames(trial: Trial) -> Iterator[Reading]:
+    """Either side may be the resized one. It is likelier that which fills the images less well."""
+    blames_objects = _misfit(trial.objects, trial.object_sizes) > _misfit(trial.boxes, trial.sizes)
+    for words, boxes, favour in _undone_frames(trial, trial.boxes):
+        yield Reading(f"if they are taken {words}", boxes, favour=favour * 0.9**blames_objects)
+    (ours, theirs), edges = trial.all_pairs, trial.sizes[:, ::-1]
+    for frame in fit_frames(trial.boxes[ours], trial.objects[theirs], edges[ours]):
+        words = (
+            f"if the ground truth is taken to lie in another frame: {frame.describe(edges[0])}; "
+            "scale it back to the image's own pixels, unless the detections were scaled twice"
         )
-    return certain
+        favour = frame.favour * 0.9 ** (not blames_objects)
+        yield Reading(words, frame.apply(trial.boxes, edges), favour=favour)
 
 
-def _weigh(
-    best: np.ndarray, chance: np.ndarray | None, leads: np.ndarray, reachable: int
-) -> tuple[bool, bool]:
-    """Whether a reading's matches at each level make it certain, and whether likely.
-
-    `chance` has its matches on the wrong images, if there are several images. `leads` says at which
-    levels it is far ahead of the reading in use.
-    """
-    if not leads.any():
-        return False, False
-    margin = 0 if chance is None else (best - OVERWHELMING * chance)[leads].max()
-    # Where all objects lie in much the same place, one fixed box matches most of them tightly.
-    is_specific = chance is None or best[0] > 1.5 * chance[0]
-    mostly_tight, mostly_exact = best[1:] >= np.maximum([4, 3], reachable / 2)
-    certain = margin >= 8 or mostly_exact or (mostly_tight and is_specific)
-    likely = mostly_tight or (is_specific and best[0] >= reachable / 2 and best[1] >= 2)
-    return bool(certain), bool(likely or (margin >= 5 and best[0] >= reachable / 3))
+def _frames_of_layout(case: Case, trial: Trial, layout: str) -> Iterator[Reading]:
+    given = to_xywh(case.detections.boxes[trial.rows], layout, None)
+    if np.count_nonzero(given[:, 2:] < 0) * 10 <= len(given):
+        spelled = f"if they are taken to be {layout}{_SPELLED.get(layout, '')} and"
+        for words, boxes, favour in _undone_frames(trial, given):
+            words = f"{spelled} {words}, and pass box_format={layout!r}"
+            yield Reading(words, boxes, favour=favour * 0.9)
 
 
-def warn_of_coarse_boxes(
-    boxes: np.ndarray, types: tuple[Any, ...], name: str, box_format: str, findings: Findings
-) -> None:
-    """`types` are the dtypes that the boxes came in."""
-    dtype, layout = min(types, key=precision_of, default=None), box_format.removesuffix(NORMALISED)
-    boxes = boxes[:: len(boxes) // _COARSE_SAMPLE + 1].astype(np.float64)
-    if precision_of(dtype) == 53 or not len(boxes := boxes[np.isfinite(boxes).all(axis=1)]):
-        return
-    sides = abs(to_xywh(boxes, layout, None)[:, 2:])[:, :: -1 if layout == "yxyx" else 1]
-    reach = np.maximum(abs(boxes[:, :2]), abs(boxes[:, 2:]))
-    steps = np.ldexp(1.0, np.frexp(reach)[1] - precision_of(dtype))
-    shares = (steps / np.maximum(sides, steps))[sides > 0]
-    if len(shares) and shares.mean() > _COARSE:
-        findings.warn(
-            "coarse boxes",
-            f"the {name}' boxes came as {type_name(dtype)}, which is too coarse for them: its "
-            f"steps average {shares.mean():.0%} of a box's side, and that lowers AP; compute the "
-            "boxes in a wider type, outside autocast, since a later cast brings nothing back",
-        )
+def _undone_frames(trial: Trial, boxes: np.ndarray) -> Iterator[tuple[str, np.ndarray, float]]:
+    (ours, theirs), edges = trial.all_pairs, trial.sizes[:, ::-1]
+    for frame in fit_frames(trial.objects[theirs], boxes[ours], edges[ours]):
+        way_out = "scale them back to the image's own pixels"
+        words = f"to lie in another frame: {frame.describe(edges[0])}; {way_out}"
+        yield words, frame.undo(boxes, edges), frame.favour
+
+
+def _misfit(boxes: np.ndarray, sizes: np.ndarray) -> float:
+    """How far the boxes' reach is from the edges of their images."""
+    if not len(boxes):
+        return 0
+    reach = np.sort((boxes[:, :2] + boxes[:, 2:]) / sizes[:, ::-1], axis=0)[len(boxes) * 19 // 20]
+    return float(np.nan_to_num(abs(np.log(reach / 0.95)).sum()))
+
+
+def warn_if_normalised(case: Case) -> bool:
+    """For what cannot be tried: images without sizes, and outlines that cover next to no pixel."""
+    own = case.settings.geometry.hulls(case.dataset.detections, case.rows)
+    has_sizes = case.dataset.images.sizes[case.dataset.detections.images[case.rows]].all()
+    is_tiny = looks_normalised(own)
+    if case.dataset.detections.masks:
+        is_tiny = len(own) >= 4 and own.max() <= 2
+    if not is_tiny or len(case.pairs) or NORMALISED in str(case.settings.box_format):
+        return False
+    way_out = "give them in pixels" if has_sizes else "give the images a width and a height"
+    case.findings.warn(
+        "normalised",
+        f"{case.detections.source}: all {len(own)} confident detections span at most a pixel or "
+        f"two, and none hits an object; if they are normalised, {way_out}",
+    )
+    return True

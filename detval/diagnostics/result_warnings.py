@@ -2,34 +2,29 @@
 
 import numpy as np
 
-from detval._kernels.rle_columns import POLYGONS
-from detval.core.box_formats import NORMALISED, looks_normalised
+from detval.core.box_formats import NORMALISED
 from detval.core.dataset import UNKNOWN, Dataset, Instances
 from detval.core.matching import Matches
+from detval.diagnostics.case import Case
 from detval.errors import Findings
 from detval.geometry import Geometry
 from detval.io.columns import Detections
 from detval.settings import Settings
 from detval.utils.text import counted, show
 
-_SAMPLE = 128
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def unknown_classes(dataset: Dataset) -> np.ndarray:
-    """The rows of detections whose class the ground truth lacks."""
-    classes, images = dataset.detections.classes, dataset.detections.images
-    return np.flatnonzero(classes.min(initial=0) < 0 and (classes == UNKNOWN) & (images >= 0))
-
-
-def warn_of_unknown_classes(
-    rows: np.ndarray, detections: Detections, by_name: bool, settings: Settings, findings: Findings
-) -> None:
-    if not len(rows):
+def warn_of_unknown_classes(case: Case) -> None:
+    detections, settings, findings = case.detections, case.settings, case.findings
+    classes, images = case.dataset.detections.classes, case.dataset.detections.images
+    if classes.min(initial=0) >= 0 or findings.has("labels"):
+        return
+    if not len(rows := np.flatnonzero((classes == UNKNOWN) & (images >= 0))):
         return
     distinct = detections.category_ids.take(rows).distinct()[0]
     labels = distinct.tolist()
-    if by_name and (own := detections.categories):
+    if case.joins_by_name and (own := detections.categories):
         names, indices = own.labels(), own.ids.find(distinct).tolist()
         labels = [id_ if at < 0 else names[at] for id_, at in zip(labels, indices, strict=True)]
     counts = settings.class_agnostic and settings.category_ids is None
@@ -41,23 +36,6 @@ def warn_of_unknown_classes(
         "numbers its classes in another way",
         ("label_map", None),
     )
-
-
-def warn_of_normalised_shapes(dataset: Dataset, detections: Detections, findings: Findings) -> None:
-    """Boxes are tried against the objects instead."""
-    own, noun = dataset.detections, None
-    if own.poses and looks_normalised(own.poses.points[:: len(own.poses.points) // _SAMPLE + 1]):
-        noun = "keypoints"
-    elif own.masks and own.extents and len(detections) >= 4:
-        rows = slice(None, None, len(detections) // _SAMPLE + 1)
-        if (own.masks.kinds[rows] == POLYGONS).all() and own.extents.areas[rows].max() <= 1:
-            noun = "polygons"
-    if noun and own.images.min() >= 0 and not findings.has("not finite"):
-        findings.warn(
-            "normalised geometry",
-            f"{detections.locate(0)} has {noun} that span about one pixel, and so have all the "
-            f"sampled ones of {len(detections):,}; if they are normalised, give them in pixels",
-        )
 
 
 def warn_of_other_sizes(
@@ -97,34 +75,6 @@ def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
             f"({counted(len(rows), 'annotation')})"
         )
     findings.warn("no objects", message)
-
-
-def warn_of_bare_images(
-    unfiltered: Dataset, matches: Matches, source: str, findings: Findings
-) -> None:
-    """`unfiltered` is the dataset before its selection."""
-    dataset = matches.dataset
-    if not len(matches.cells.rows):
-        return
-    annotated = np.zeros(dataset.image_count, bool)
-    annotated[matches.cells.images] = True
-    # Cells that hold detections mostly settle it, without a pass over all the detections.
-    bare, spans = annotated.copy(), matches.ranking.cell_spans
-    bare[matches.cells.images[spans[:, 1] > spans[:, 0]]] = False
-    if 2 * np.count_nonzero(bare) <= np.count_nonzero(annotated):
-        return
-    seen = np.zeros(unfiltered.image_count + 1, bool)
-    seen[unfiltered.detections.images] = True
-    bare &= ~seen[unfiltered.images.ids.find(dataset.images.ids)]
-    if 2 * np.count_nonzero(bare) > np.count_nonzero(annotated):
-        findings.warn(
-            "images without detections",
-            f"{source} has no detections for {np.count_nonzero(bare):,} of "
-            f"{counted(int(np.count_nonzero(annotated)), 'annotated image')}, such as image "
-            f"{show(dataset.images.ids.at(int(bare.argmax())))}; their objects count as missed, so "
-            "pass image_ids if the model saw only some",
-            ("image_ids", None),
-        )
 
 
 def warn_of_max_dets(matches: Matches, findings: Findings) -> None:
@@ -183,5 +133,5 @@ def warn_of_duplicates(
             "duplicate detections",
             f"{detections.locate(rows[0])}, on image {show(detections.image_ids.at(rows[0]))}, is "
             f"an exact duplicate of an earlier detection ({counted(len(rows), 'duplicate')}); they "
-            "count as false alarms, so remove them if an image was predicted twice",
+            "count as false positives, so remove them if an image was predicted twice",
         )

@@ -19,6 +19,7 @@ class Geometry(ABC):
     cost = 1  # of one overlap, in box overlaps
     options: tuple[Option, ...] = ()
     needs_image_sizes = False
+    area_role: str | None = None  # what an object's area does to the overlap, if anything
     is_dotted = False  # drawn as points
     drawing_note = ""
 
@@ -34,9 +35,13 @@ class Geometry(ABC):
     def kernel(self, dataset: Dataset, settings: Settings) -> Overlap:
         """A new one for each thread."""
 
+    def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
+        """The upright xywh box around each row's shape, with zeros if that covers nothing."""
+        return instances.boxes[rows]
+
     def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         """For drawing: each row's two corners, or its points if `is_dotted`."""
-        return list(instances.boxes[rows].reshape(-1, 2, 2).cumsum(axis=1))
+        return list(self.hulls(instances, rows).reshape(-1, 2, 2).cumsum(axis=1))
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         """Columns of numbers that, beside box and area, tell shapes apart."""

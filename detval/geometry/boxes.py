@@ -20,6 +20,8 @@ class Boxes(Geometry):
         shapes.require("bbox")
         shapes.derive_boxes()
         shapes.fill_object_areas()
+        if not settings.inclusive_pixels:
+            shapes.warn_of_empty_boxes()
 
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
         shapes.fill_detection_areas()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from detval._kernels.keypoint_overlap import KeypointOverlap
+from detval._kernels.keypoint_overlap import KeypointOverlap, measure_poses
 from detval.core.annotations import Poses
 from detval.core.dataset import Dataset, Instances, rows_in
 from detval.geometry.base import Geometry
@@ -34,6 +34,7 @@ class Keypoints(Geometry):
     cost = 4
     options = (_SIGMAS,)
     is_dotted = True
+    area_role = "is the scale of keypoint similarity"
 
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
         shapes.require("bbox")
@@ -57,6 +58,10 @@ class Keypoints(Geometry):
     def kernel(self, dataset: Dataset, settings: Settings) -> KeypointOverlap:
         objects, poses = dataset.objects, dataset.detections.poses
         return KeypointOverlap(objects.poses, objects.boxes, objects.areas, poses, settings.sigmas)
+
+    def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
+        assert instances.poses is not None
+        return np.nan_to_num(measure_poses(instances.poses.points, instances.poses.spans[rows]))
 
     def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         assert instances.poses is not None

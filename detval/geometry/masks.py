@@ -24,7 +24,7 @@ class MaskGeometry(Geometry):
 
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
         shapes.masks = _at_image_size(shapes)
-        shapes.measure(shapes.masks, shapes.where(shapes.masks.kinds != POLYGONS))
+        shapes.extents = shapes.measure(shapes.masks, shapes.where(shapes.masks.kinds != POLYGONS))
         shapes.fill_object_areas(boxes_matter=False)
 
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
@@ -38,10 +38,9 @@ class MaskGeometry(Geometry):
         crowd = objects.crowd.view(np.uint8)
         return MaskOverlap(objects.masks, crowd, detections.masks, detections.extents)
 
-    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+    def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
         assert instances.masks is not None
-        boxes = mask_columns.bounding_boxes(instances.masks, rows, 1)
-        return list(boxes.reshape(-1, 2, 2).cumsum(axis=1))
+        return mask_columns.bounding_boxes(instances.masks, rows, 1)
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         return [] if instances.extents is None else [*instances.extents.hulls[rows].T]

@@ -1,5 +1,6 @@
 """One side's shapes while a geometry checks them, and what follows from one shape for another."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from detval._kernels.box_overlap import measure_boxes
 from detval._kernels.buffer import allocate
 from detval._kernels.keypoint_overlap import measure_poses
-from detval._kernels.rle_columns import POLYGONS
+from detval._kernels.rle_columns import POLYGONS, RUNS
 from detval._kernels.table import are_mask_sizes
 from detval.core import mask_columns
 from detval.core.annotations import Annotations, Masks, Poses, lacks_area
 from detval.errors import Advice, Findings
 from detval.utils import parallel
-from detval.utils.text import more_like_it
+from detval.utils.text import counted, more_like_it
 
 NOWHERE = -1e30  # a coordinate that is near nothing
 # Polygons are measured on this canvas when no image size is given and no masks are compared.
@@ -34,6 +35,7 @@ class Shapes:
     masks: Masks | None = None
     extents: mask_columns.Extents | None = None
     poses: Poses | None = None
+    has_empty_box: bool = field(init=False)
 
     def require(self, *fields: str) -> None:
         self.rows.require(fields, self.findings)
@@ -84,7 +86,8 @@ class Shapes:
         extents = mask_columns.measure(masks, rows, self.threads)
         if len(rows := np.flatnonzero(extents.problems)):
             problem = mask_columns.PROBLEMS[extents.problems[rows[0]]]
-            self.refuse("damaged mask", rows, f"has a segmentation that {problem}; encode it again")
+            problem = _other_encoding(masks, rows[0]) or f"{problem}; encode it again"
+            self.refuse("damaged mask", rows, f"has a segmentation that {problem}")
         return extents
 
     def _masked(self, rows: np.ndarray) -> tuple[np.ndarray, Masks]:
@@ -133,6 +136,7 @@ class Shapes:
     def fill_object_areas(self, boxes_matter: bool = True) -> np.ndarray:
         """An object without an area gets its mask's, or else its box's. Returns the latter rows."""
         box_areas, inverted = self.box_areas()
+        self.has_empty_box = not box_areas.all()
         if len(inverted) and boxes_matter:
             self.refuse(
                 "negative size",
@@ -147,3 +151,30 @@ class Shapes:
         self.areas[rows] = np.nan_to_num(box_areas[rows])
         masked = self._take_areas_from_masks(rows)
         return np.setdiff1d(rows, masked, assume_unique=True) if len(masked) else rows
+
+    def warn_of_empty_boxes(self) -> None:
+        if not self.has_empty_box or self.findings.has("inverted targets"):
+            return
+        if len(rows := self.where((self.boxes[:, 2:] == 0).any(axis=1) & ~self.ignored)):
+            self.findings.warn(
+                "empty box",
+                f"{self.rows.locate(rows[0])} has the box {self.boxes[rows[0]].tolist()}, of no "
+                f"size ({counted(len(rows), 'annotation')}); nothing can match it, so it counts as "
+                "missed. An image without objects needs no annotation",
+            )
+
+
+def _other_encoding(masks: Masks, row: int) -> str | None:
+    """What a damaged RLE looks like instead, and the way out."""
+    content = masks.payload[slice(*masks.spans[row])].tobytes()
+    numbers = np.frombuffer(content, np.uint32) if masks.kinds[row] == RUNS else np.empty(0)
+    if not len(numbers) and content.startswith((b"b'", b'b"')):
+        return "has printed bytes, b'...', as counts; write counts.decode(), not str(counts)"
+    starts = numbers[::2].astype(np.int64)
+    ascends = len(numbers) >= 6 and len(numbers) % 2 == 0 and (np.diff(starts) > 0).all()
+    if ascends or re.fullmatch(rb"\d+ \d[\d ]*", content[:200]):
+        return (
+            "lists pairs of start and length, where COCO's counts are the lengths of background "
+            "and foreground in turn; make a bitmap of it and use detval.mask.encode"
+        )
+    return None

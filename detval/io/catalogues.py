@@ -31,7 +31,8 @@ def read_images(
         name: (ids.take(part["row"]), Ids(part["key"].copy(), ids.names))
         for name, part in parts.items()
     }
-    entries = Images(ids, sizes, columns["flags"], name_spans, name_text.tobytes(), attributes)
+    details: Any = name_spans, name_text.tobytes(), attributes, np.arange(len(ids))
+    entries = Images(ids, sizes, columns["flags"], *details)
     if entries.any_has("broken"):
         entries = entries.take(~entries.has("broken"))
     _, first_rows, indices = entries.ids.distinct()
@@ -62,7 +63,8 @@ def read_categories(
     ids = Ids.of(values)
     rows = _merge_repeats(details, ids, source, "categories", findings)
     columns = {key: np.array(details[key], object)[rows[key]] for key in details}
-    return Categories(ids.distinct()[0], columns)
+    distinct, positions, _ = ids.distinct()
+    return Categories(distinct, columns, positions)
 
 
 def _merge_repeats(

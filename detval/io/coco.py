@@ -153,6 +153,11 @@ def _from_objects(given: Any, name: str, table: Table, keys: tuple[str, ...]) ->
     if are_results and (is_record or _is_list(given)):  # JSON Lines may have just one line
         given, list_name = {"annotations": [given] if is_record else given}, "results"
     if _is_list(given):
+        if isinstance(first := next(iter(given), None), Mapping) and "annotations" in first:
+            raise InputError(
+                f"{name} is a list of images, each with its own annotations; COCO ground truth is "
+                "one dictionary of 'images', 'categories' and all the 'annotations'"
+            )
         raise InputError(f"{name} is a list, like results, not ground truth; {SWAPPED}")
     if not isinstance(given, Mapping):
         expected = "a list" if are_results else "a dictionary with 'annotations'"

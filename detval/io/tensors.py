@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.read_objects import NOT_FINITE, BadValue, to_id
-from detval.core.box_formats import MOST_NORMALISED, NORMALISED, from_xywh, to_xywh
+from detval.core.box_formats import MOST_NORMALISED, NORMALISED, from_xywh, has_y_first, to_xywh
 from detval.core.ids import Id
 from detval.utils.text import counted
 
@@ -95,7 +95,7 @@ def in_format(box_format: str, boxes: np.ndarray, given: Any) -> np.ndarray:
     if own != layout:
         boxes = from_xywh(to_xywh(boxes, own, None), layout)
     is_in_pixels = layout != box_format and (abs(boxes) > MOST_NORMALISED).any()
-    sides = given.canvas_size if layout == "yxyx" else given.canvas_size[::-1]
+    sides = given.canvas_size if has_y_first(layout) else given.canvas_size[::-1]
     return boxes / np.tile(sides, 2) if is_in_pixels else boxes
 
 

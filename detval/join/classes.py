@@ -36,7 +36,9 @@ def link_classes(
     listed = ground_truth.categories
     own = detections.categories if joins_classes_by_name(detections, ground_truth) else None
     if own is None and label_map is None:
-        return listed.ids.find(detections.category_ids, threads)
+        if not (detections.category_ids.names and any(listed.names)):
+            return listed.ids.find(detections.category_ids, threads)
+        return _by_id_or_name(detections, ground_truth, threads, findings)
     labels, label_of_row = distinct_labels(detections, threads)
     if label_map is not None and (own is None or not isinstance(label_map, Mapping)):
         return through(map_labels(labels.tolist(), label_map, listed, findings), label_of_row)
@@ -70,6 +72,25 @@ def link_classes(
             ("label_map", 0),
         )
     return np.where(indices == AMBIGUOUS, np.int32(UNKNOWN), indices)
+
+
+def _by_id_or_name(
+    detections: Detections, ground_truth: GroundTruth, threads: int, findings: Findings
+) -> np.ndarray:
+    """A label that is neither an id nor a number may be a category's name."""
+    listed, (labels, label_of_row) = ground_truth.categories, distinct_labels(detections, threads)
+    classes, values = listed.ids.find(labels), labels.tolist()
+    words = [at for at in np.flatnonzero(classes < 0) if isinstance(loosely(values[at]), str)]
+    classes[words] = match_names([values[at] for at in words], classes[words], listed.names, WORDS)
+    if len(torn := np.flatnonzero(classes == AMBIGUOUS)):
+        findings.refuse(
+            "category name",
+            f"{detections.source} has the label {show(values[torn[0]])}, which is not the name of "
+            f"exactly one category of {ground_truth.source}, or not its only spelling; pass a "
+            "label_map from labels to ids",
+            ("label_map", None),
+        )
+    return through(np.maximum(classes, UNKNOWN), label_of_row)
 
 
 def distinct_labels(detections: Detections, threads: int) -> tuple[Ids, np.ndarray]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from detval._kernels.table import NO_KEY
 from detval.core.dataset import UNKNOWN
 from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
-from detval.join.names import AMBIGUOUS, PATHS, match_names, through
+from detval.join.names import AMBIGUOUS, PATHS, find_file_names, match_names, through
 from detval.utils.text import more_like_it, show
 
 
@@ -29,6 +30,8 @@ def link_images(
     indices = through(found, entries) if names else listed.ids.find(detections.image_ids, threads)
     if indices.min(initial=0) >= 0:
         return indices
+    if not names and listed.name_text:
+        indices = _by_ids_that_are_names(detections, ground_truth, findings)
     for code, problem in ((UNKNOWN, "is not among the"), (AMBIGUOUS, "fits several")):
         if len(rows := detections.readable(indices == code)):
             row, owner = rows[0], ground_truth.source
@@ -44,6 +47,27 @@ def link_images(
                 "both cover the same images and name them alike",
             )
     return np.maximum(indices, UNKNOWN)
+
+
+def _by_ids_that_are_names(
+    detections: Detections, ground_truth: GroundTruth, findings: Findings
+) -> np.ndarray:
+    """An image_id that is no id may be a file's name or stem."""
+    ids, images = detections.image_ids.take(~detections.has("broken")), ground_truth.images
+    ids = ids.take(ids.keys != NO_KEY).unique()
+    by_id, by_name = images.ids.find(ids), find_file_names(ids, images)
+    # A stray number is likelier a wrong id than a name, unless all the ids are names.
+    if (by_name == UNKNOWN).any():
+        by_name[[isinstance(id_, int) for id_ in ids.tolist()]] = UNKNOWN
+    elif len(torn := np.flatnonzero((by_id >= 0) & (by_id != by_name))):
+        findings.refuse(
+            "unknown image",
+            f"{detections.source}: each image_id is the stem of a file_name, and "
+            f"{show(ids.at(int(by_id.argmin())))} is no id, but {show(ids.at(torn[0]))} is also "
+            "another image's id; give each detection its image's id, or its file_name",
+        )
+        by_id[torn] = UNKNOWN
+    return through(np.where(by_id >= 0, by_id, by_name), ids.find(detections.image_ids))
 
 
 def _named_images(ids: Ids, file_names: Ids) -> tuple[Ids, list[str], np.ndarray]:

@@ -78,7 +78,7 @@ def prepare_detections(
             "negative size",
             f"{detections.locate(rows[0])} has bbox {detections.boxes[rows[0]].tolist()}, with a "
             f"negative width or height ({counted(len(rows), 'detection')}); such a box covers "
-            "nothing, so as a box it is a false alarm",
+            "nothing, so as a box it is a false positive",
         )
     settings.geometry.prepare_detections(shapes, settings)
     return DetectionInstances(**_columns(shapes, classes), scores=detections.scores)

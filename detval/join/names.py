@@ -1,17 +1,24 @@
 """Finds the names of one list in another, however each is spelled."""
 
+import posixpath
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from detval.core.annotations import Images
 from detval.core.dataset import UNKNOWN
+from detval.core.ids import Id, Ids, loosely
 
 AMBIGUOUS = -2
 
 Readings = Sequence[Callable[[str], str]]
+
+# Kept, since a training loop asks again with each batch.
+_SPELLINGS: "WeakKeyDictionary[Images, dict[Id, int]]" = WeakKeyDictionary()
 
 
 def _composed(name: str) -> str:
@@ -73,6 +80,29 @@ def match_names(
     if ((indices >= 0) & (indices != same_id)).any():
         indices[by_id & (indices >= 0)] = AMBIGUOUS
     return indices
+
+
+def stem_of(name: str) -> str:
+    return posixpath.splitext(_path_end(name, 1))[0]
+
+
+def find_file_names(ids: Ids, images: Images) -> np.ndarray:
+    """The image whose file name or stem each id is, or else UNKNOWN or AMBIGUOUS."""
+    if (owners := _SPELLINGS.get(images)) is None:
+        owners = {}
+        for index, name in enumerate(map(_as_path, images.file_names())):
+            for key in {name, _path_end(name, 1), posixpath.splitext(name)[0], stem_of(name)} - {
+                ""
+            }:
+                is_taken = owners.setdefault(loosely(key), index) != index
+                owners[loosely(key)] = AMBIGUOUS if is_taken else index
+        _SPELLINGS[images] = owners
+
+    def find(id_: Id) -> int:
+        keys = [id_] if isinstance(id_, int) else [_as_path(id_), _path_end(id_, 1)]
+        return next((owners[key] for key in map(loosely, keys) if key in owners), UNKNOWN)
+
+    return np.array([UNKNOWN if id_ is None else find(id_) for id_ in ids.tolist()], np.int32)
 
 
 def through(indices: np.ndarray, rows: np.ndarray) -> np.ndarray:

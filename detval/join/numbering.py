@@ -24,7 +24,7 @@ def settle_numbering(
     sampler, undecided = Sampler(dataset, settings), None
     for rival in rivals:
         one, other = through(best, label_of_row), through(rival, label_of_row)
-        pairs = sampler.pairs(sampler.confident(one[sampler.pool] != other[sampler.pool]))
+        pairs = sampler.pairs(sampler.confident(one != other))
         ours, theirs = (distinct_matches(sampler.agreeing(pairs, own)) for own in (one, other))
         fits_as_well = np.count_nonzero(rival < 0) == np.count_nonzero(best < 0)
         if _outvotes(theirs, ours) and (fits_as_well or theirs >= 3 * ours + 5):

@@ -49,7 +49,7 @@ def _numeric_column(name: str, given: Any, expected: str) -> np.ndarray:
 
 
 def flags(name: str, given: Any) -> np.ndarray:
-    expected = "0 or 1, or a bool; compare labels with the positive one, or scores with a cut"
+    expected = "0 or 1, or a bool; compare labels with the positive one, or scores with a threshold"
     values = _numeric_column(name, given, expected)
     if values.dtype == bool:
         return values

@@ -112,7 +112,7 @@ class ConfusionMatrix(Displayed):
     def count(
         cls, labels: list[Any], rows: np.ndarray, columns: np.ndarray, has_background: bool = False
     ) -> "ConfusionMatrix":
-        """From each case's true and predicted place among the labels."""
+        """From each case's true and predicted index among the labels."""
         cells, counts = np.unique(rows.astype(np.int64) << 32 | columns, return_counts=True)
         return cls(labels, cells >> 32, cells & 0xFFFFFFFF, counts, has_background)
 
@@ -205,7 +205,7 @@ def confusion_matrix(
 
 
 def _levels(name: str, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
-    """The distinct labels, and each value's place among them."""
+    """The distinct labels, and each value's index among them."""
     expected = "a class: a whole number or a name, and not a score"
     if values.dtype.kind == "f":
         require_each(name, values, np.isfinite(values) & (values == np.trunc(values)), expected)

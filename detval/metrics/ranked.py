@@ -1,4 +1,4 @@
-"""Scores, cut at every value: ROC and precision-recall curves."""
+"""Scores, with each as the threshold: ROC and precision-recall curves."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from detval.utils.validation import choice, number, switch, whole_number
 
 
 def count_at_thresholds(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The distinct scores in falling order, and the hits and the others that reach each."""
+    """The distinct scores in falling order, and the true and false positives that reach each."""
     ordered = np.sort(scores)
     is_first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])

@@ -24,7 +24,7 @@ class Calibration(Displayed):
     edges: np.ndarray  # [B + 1]
     counts: np.ndarray  # int64 [B]
     confidence: np.ndarray  # [B]: the mean score, NaN in an empty bin
-    precision: np.ndarray  # [B]: the share of hits
+    precision: np.ndarray  # [B]: the share of true positives
 
     @property
     def _gaps(self) -> np.ndarray:

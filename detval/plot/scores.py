@@ -98,7 +98,7 @@ def froc(curves: Sweep | Result | Mapping[Any, Sweep | Result], *, ax: Axes | No
     'False positives per image'
     """
     sweeps = named(curves, Sweep, "froc")
-    # A logarithmic axis has no 0, so cuts without a false positive go just left of the first one.
+    # A logarithmic axis has no 0, so points without a false positive go just left of the first.
     low = 0.5 / max([1, *(sweep.images for _, sweep in sweeps)])
     high = max([1, *(np.nanmax(sweep.fp_per_image, initial=0) for _, sweep in sweeps)])
     lines = []
@@ -117,7 +117,7 @@ def froc(curves: Sweep | Result | Mapping[Any, Sweep | Result], *, ax: Axes | No
 
 
 def reliability(calibration: Calibration | Result, *, ax: Axes | None = None) -> Axes:
-    """Each bin's share of hits against its scores. On the diagonal, a score is a probability.
+    """Each bin's precision against its scores. On the diagonal, a score is a probability.
 
     >>> reliability(result.calibration(bins=5)).get_xlabel()
     'Score'

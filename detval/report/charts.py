@@ -66,7 +66,7 @@ def _rounded(values: np.ndarray) -> list[float | None]:
 
 
 def _states(sweep: Sweep) -> dict[str, list[Any]]:
-    """The counts and rates at the cuts where they change; `from` has those cuts' places."""
+    """The counts and rates at the thresholds where they change, whose indices are in `from`."""
     changes = np.flatnonzero(np.diff(sweep.tp + sweep.fp, prepend=-1))
     columns = {name: values[changes] for name, values in sweep.columns().items()}
     return {"from": changes.tolist()} | {

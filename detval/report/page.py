@@ -58,7 +58,7 @@ def render(
     iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
     folder = None if images is None else ImageFolder(images)
     best = best_f1_threshold(result._outcomes(iou))
-    cut = best if score is None else number("score", score, -1e300, 1e300)
+    min_score = best if score is None else number("score", score, -1e300, 1e300)
     script = _asset("page.js")
     template = _environment().get_template("page.html")
     return template.render(
@@ -73,15 +73,15 @@ def render(
         warnings=list(dict.fromkeys([*result.warnings, *warnings])),
         drawing_note=result.settings.geometry.drawing_note,
         overlap=f"{result.settings.geometry.overlap_name} {iou:g}",
-        cut=cut,
-        is_best_cut=cut == best,
+        cut=min_score,
+        is_best_cut=min_score == best,
         classes=result.per_class().rows(),
-        matrix=condensed(result.confusion_matrix(cut, iou), _MATRIX_CLASSES),
+        matrix=condensed(result.confusion_matrix(min_score, iou), _MATRIX_CLASSES),
         errors=result.errors(iou, min(iou, _BACKGROUND_IOU)) if iou else None,
-        worst=worst_images(result, cut, iou, worst, folder) if worst else None,
+        worst=worst_images(result, min_score, iou, worst, folder) if worst else None,
         has_folder=folder is not None,
         comparison=comparison,
-        charts=chart_data(result, iou, cut, best),
+        charts=chart_data(result, iou, min_score, best),
     )
 
 

@@ -1,4 +1,4 @@
-"""The images with the most false alarms and misses, and what to draw on each."""
+"""The images with the most false positives and misses, and what to draw on each."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field

@@ -144,7 +144,7 @@ class MeanAveragePrecision(Metric):
         alone = self.batches[earlier:]
         if self.dist_sync_on_step and self.distributed_available_fn():
             alone = self._gathered(alone, self.dist_sync_fn, self.process_group)
-        self._forward_cache: Any = self._values(alone)[0]
+        self._forward_cache: Any = self._values(alone, is_heard=False)[0]
         return self._forward_cache
 
     def merge_state(self, incoming_state: Any) -> None:
@@ -231,14 +231,14 @@ class MeanAveragePrecision(Metric):
             return records.dicts
         return [{key: record[key] for key in keys if key in record} for record in records.dicts]
 
-    def _values(self, state: State) -> tuple[dict[str, Any], list[str]]:
+    def _values(self, state: State, is_heard: bool = True) -> tuple[dict[str, Any], list[str]]:
         evaluator, formats = self._load(state)
         batch, ids, findings = evaluator._images()
         values: dict[str, Any] = {}
         geometries, warnings = _geometries(self.iou_type), findings.warnings
         for geometry in geometries:
             settings = self._settings(iou_type=geometry, box_format=formats["box_format"])
-            result = _score(batch, ids, settings, merged=self.average == "micro")
+            result = _score(batch, ids, settings, self.average == "micro", is_heard)
             warnings += result.warnings
             own = dict(zip(map(_key, result.to_dict()), _to_tensor(result.stats), strict=True))
             if self.extended_summary:
@@ -249,7 +249,7 @@ class MeanAveragePrecision(Metric):
             ap = recall = np.array([np.nan])
             if self.class_metrics:
                 if self.average == "micro":
-                    result = _score(batch, ids, settings, merged=False)
+                    result = _score(batch, ids, settings, merged=False, is_heard=False)
                 ap, recall = result._summary.ap.mean(axis=0), result._summary.recall.mean(axis=0)
             top = settings.max_dets[-1]
             own |= {"map_per_class": _to_tensor(ap), f"mar_{top}_per_class": _to_tensor(recall)}
@@ -301,7 +301,7 @@ def _key(ours: str) -> str:
     return f"m{name[:2]}_{name[2:].lstrip('_')}".rstrip("_")
 
 
-def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
+def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool, is_heard: bool) -> Result:
     predictions, objects = batch.predictions, batch.targets
     assert objects is not None
     # As in torchmetrics, area 0 means none, and a predicted mask is sized by its own pixels.
@@ -315,7 +315,7 @@ def _score(batch: Batch, ids: Ids, settings: Settings, merged: bool) -> Result:
             r._replace(labels=np.zeros_like(r.labels)) for r in (predictions, objects)
         )
     batch = batch._replace(predictions=predictions, targets=objects)
-    return score(batch, ids, None, settings, None, Findings(trusting=True))
+    return score(batch, ids, None, settings, None, Findings(trusting=True, is_heard=is_heard))
 
 
 def _grid(option: str, given: Any, first: float, last: float, count: int) -> list[float]:

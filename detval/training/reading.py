@@ -14,6 +14,7 @@ from detval.io.columns import GroundTruth
 from detval.io.shapes import to_masks, to_points
 from detval.io.tensors import to_image_id, to_integers, type_name
 from detval.join import join
+from detval.join.names import find_file_names
 from detval.settings import Settings
 from detval.training.batches import FLAG_BITS, Batch, Listing, Rows, join_masks
 from detval.training.columns import to_detections, to_ground_truth
@@ -93,6 +94,8 @@ def _indices(ids: list[Id] | None, count: int, file: GroundTruth) -> np.ndarray:
     if ids is None and count:
         raise InputError(f"predictions[0] has no 'image_id', by which to find it in {file.source}")
     indices = file.images.ids.find(Ids.of(ids or ()))
+    if names := [at for at in np.flatnonzero(indices < 0) if ids and isinstance(ids[at], str)]:
+        indices[names] = find_file_names(Ids.of(ids).take(names), file.images)
     if ids and indices[index := int(indices.argmin())] < 0:
         raise InputError(
             f"predictions[{index}] has image_id {show(ids[index])}, which is not among the images "

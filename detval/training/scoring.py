@@ -4,20 +4,15 @@ from dataclasses import replace
 
 from detval.core.annotations import Categories
 from detval.core.ids import Id, Ids
-from detval.diagnostics import looks_healthy
-from detval.diagnostics.coordinates import warn_of_coarse_boxes
-from detval.diagnostics.labels import check_labels
 from detval.errors import Findings
 from detval.evaluation import read_and_score
 from detval.io.columns import Detections, GroundTruth
-from detval.join import join
 from detval.join.classes import mapped_labels
-from detval.join.sample import Sampler
 from detval.result import Result
 from detval.settings import Settings
 from detval.training.batches import Batch
+from detval.training.coarse_boxes import warn_of_coarse_boxes
 from detval.training.columns import to_detections, to_ground_truth
-from detval.utils.parallel import thread_count
 from detval.utils.text import counted
 
 _SHARED_FORMAT = " (here box_format holds for predictions and targets, so write both in one format)"
@@ -71,18 +66,6 @@ def _score_on_targets(
         replace(one, message=one.message + _SHARED_FORMAT) if one.kind == "box format" else one
         for one in findings.found
     ]
-    # Misnumbered labels show best beside only the classes that the targets have.
-    if (
-        0 < len(annotated) < len(classes)
-        and not (settings.class_agnostic or findings.has("labels", "box format", "target format"))
-        and not looks_healthy(settings, result._summary.recall, result._summary.objects)
-    ):
-        ground_truth, unheard = (
-            replace(ground_truth, categories=Categories(annotated)),
-            Findings(trusting=True),
-        )
-        dataset = join(ground_truth, detections, settings, thread_count(threads), unheard)
-        check_labels(Sampler(dataset, settings), detections, findings)
     return result
 
 

@@ -269,7 +269,7 @@ def test_twenty_thousand_classes_need_little_memory():
         (lambda r: r.at("high"), ["score", "'high'"]),
         (lambda r: r.at(math.nan), ["score", "nan"]),
         (lambda r: r.at([0.5]), ["1 entry", "6 classes"]),
-        (lambda r: r.at({1: 0.5}), ["no cut", "class 2"]),
+        (lambda r: r.at({1: 0.5}), ["no threshold", "class 2"]),
         (lambda r: r.at({1: 0.5, "class 1": 0.5}), ["twice"]),
         (lambda r: r.at(0.5, iou=50), ["iou", "from 0 to 1", "50"]),
         (lambda r: r.sweep([0.1, None]), ["scores[1]"]),

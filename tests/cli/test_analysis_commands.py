@@ -90,7 +90,7 @@ def test_max_drop(files, capsys):
     [
         ("at --score high", "--score takes one number"),
         ("at --score 0.5 --score 1=0.4", "--score takes one number"),
-        ("at --score 1=0.4", "no cut for category"),
+        ("at --score 1=0.4", "no threshold for category"),
         ("at --score 0.1,0.2", "score has 2 entries"),
         ("curve roc --iou 0.75", "takes no --iou"),
         ("curve ap --iou 0.3", "--iou-thresholds"),

@@ -165,7 +165,7 @@ def test_missing_and_swapped_files(run, scene):
         },
         lambda r: {"category_id": r["category_id"] + 1},
         lambda r: {"category_id": r["category_id"] * 10},
-        lambda r: {"category_id": f"class {r['category_id']}"},
+        lambda r: {"category_id": f"kind {r['category_id']}"},
         lambda r: {"category_id": f"it's; {{a:{r['category_id']}}}"},
     ],
     ids=["corners", "offset", "mapping", "names", "punctuation"],
@@ -302,7 +302,7 @@ def test_check_reads_one_file_when_the_other_is_unusable(run, scene):
     [
         ({"area": 1e6}, "far area"),
         ({"area": 0.5}, "far area"),
-        ({"bbox": [5, 5, 0, 9], "area": 0}, "degenerate box"),
+        ({"bbox": [5, 5, 0, 9], "area": 0, "iscrowd": 1}, "degenerate box"),
         ({"bbox": [-5, 5, 9, 9], "area": 81}, "box outside image"),
         ({"bbox": [5, 235, 9, 9], "area": 81}, "box outside image"),
         ({}, "duplicate box"),

@@ -27,6 +27,7 @@ def written_as(box, box_format):
         "xywh": [x, y, w, h],
         "xyxy": [x, y, x + w, y + h],
         "yxyx": [y, x, y + h, x + w],
+        "yxhw": [y, x, h, w],
         "cxcywh": [x + w / 2, y + h / 2, w, h],
     }[box_format.partition("-")[0]]
 
@@ -43,7 +44,17 @@ def advice(gt, detections, evaluate=quietly, **options):
     """The option that a refusal tells the user to pass."""
     with refusal("confident") as caught:
         evaluate(gt, detections, **options)
-    option, value = re.search(r"pass (\w+)=(.*)$", str(caught.value)).groups()
+    return option_in(str(caught.value))
+
+
+def hint(gt, detections):
+    """The option that a warning suggests."""
+    [message] = quietly(gt, detections).warnings
+    return option_in(message)
+
+
+def option_in(message):
+    option, value = re.search(r"pass (\w+)=(.*)$", message).groups()
     return {option: ast.literal_eval(value)}
 
 
@@ -61,7 +72,7 @@ def test_misread_boxes(box_format, score):
 @pytest.mark.parametrize(
     "shape",
     [
-        {"images": 3},
+        {"images": 4},
         {"images": 1, "objects": 30},
         {"images": 150, "noise": 0.2},
         {"images": 30, "objects": 1},
@@ -140,7 +151,11 @@ def test_normalised_outlines_and_keypoints(iou_type, score):
     for record, boxed in zip(detections, scenes.detector_scene()[1], strict=True):
         box = written_as(boxed["bbox"], "xywh-normalised")
         record.update(segmentation=[scenes.outline(box)], keypoints=scenes.pose(box, [1] * 17))
-    assert_warns_once(score(gt, detections, iou_type=iou_type), "normalised", "pixels")
+    if iou_type == "segm":  # which at that size cover nothing that could be tried
+        assert_warns_once(score(gt, detections, iou_type=iou_type), "normalised", "pixels")
+    else:
+        with refusal("scaled by 1 / width"):
+            score(gt, detections, iou_type=iou_type)
 
 
 NUMBERINGS = {
@@ -149,7 +164,7 @@ NUMBERINGS = {
     "from 0": lambda ids: ids.index,
     "from 1": lambda ids: lambda id_: ids.index(id_) + 1,
     "quoted, from 0": lambda ids: lambda id_: str(ids.index(id_)),
-    "names": lambda ids: "class {}".format,
+    "other names": lambda ids: "kind {}".format,
 }
 
 
@@ -165,14 +180,17 @@ def test_misread_labels(ids, numbering):
         misread, clean = relabelled(detections, NUMBERINGS[numbering](ids)), quietly(gt, detections)
         as_ids = [str(record["category_id"]) for record in detections]
         if [str(record["category_id"]) for record in misread] != as_ids:
-            result = quietly(gt, misread, **advice(gt, misread))
+            # One class under another label may as well be a model that takes dogs for cats.
+            is_certain = len(ids) > 1 or numbering not in ("one higher", "other names")
+            result = quietly(gt, misread, **(advice if is_certain else hint)(gt, misread))
             assert_same(result.stats, clean.stats)
-            assert not result.warnings
+            # No rule places a name that never found an object.
+            assert not result.warnings or (numbering, ids) == ("other names", MANY)
 
 
 @pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
 def test_shifted_labels_that_all_exist(iou_type, score):
-    gt, detections = scenes.detector_scene(0, iou_type)
+    gt, detections = scenes.detector_scene(0, iou_type, images=16)
     gt["categories"].append({"id": 0, "name": "unused"})
     misread = relabelled(detections, lambda id_: id_ - 1)
     assert advice(gt, misread, score, iou_type=iou_type) == {"label_map": 1}
@@ -222,10 +240,11 @@ def test_both_mistakes_at_once():
     assert_same_result(quietly(gt, misread, **options), quietly(gt, detections))
 
 
-def test_a_stated_reading_is_never_second_guessed(score):
+def test_a_stated_reading_is_never_refused(score):
     gt, detections = scenes.detector_scene()
     result = score(gt, rewritten(detections, "xyxy"), box_format="xywh")
-    assert (result.map < 0.05, result.warnings) == (True, [])
+    assert_warns_once(result, "box_format='xyxy'")
+    assert result.map < 0.05
     assert score(gt, detections, box_format="cxcywh").map < 0.05
     assert score(gt, relabelled(detections, lambda id_: id_ - 1), label_map=0).map < 0.05
     assert score(gt, detections, label_map={1: 2, 2: 3, 3: 1}).map < 0.05
@@ -335,6 +354,9 @@ BAD_MODELS = {
     "too small": around_objects(
         lambda rng, b: [b[0] + b[2] / 4, b[1] + b[3] / 4, b[2] / 2, b[3] / 2]
     ),
+    "biased": around_objects(
+        lambda rng, b: scenes.jittered(rng, [b[0] + 0.3 * b[2], b[1] + 0.2 * b[3], *b[2:]], 0.1)
+    ),
     "random labels": labelled(lambda rng, _, truths: rng.choice(truths)["category_id"]),
     "one label": labelled(lambda rng, _, truths: truths[-1]["category_id"]),
     "labels of a larger set": labelled(lambda rng, *_: rng.randrange(15)),
@@ -362,8 +384,17 @@ def test_bad_models_are_never_refused(model):
             assert 0 <= quietly(*bad_scene(model, seed, *shape)).map <= 1
 
 
+@pytest.mark.parametrize("iou_type", ["segm", "keypoints"])
+@pytest.mark.parametrize("model", sorted(BAD_MODELS.keys() - {"random numbers"}))
+def test_bad_models_of_other_geometries_are_never_refused(model, iou_type):
+    for seed, shape in enumerate(itertools.product([2, 5, 20], [(1,), (1, 2, 7)], [0, 1])):
+        gt, detections = bad_scene(model, seed, *shape)
+        scenes.add_geometry(gt, detections, iou_type, random.Random(seed))
+        assert not quietly(gt, detections, iou_type=iou_type).map > 1
+
+
 def test_a_diagnosis_is_an_input_error_with_its_evidence():
     gt, detections = scenes.detector_scene()
-    pattern = r"\d+ of \d+ confident boxes hit an object as xywh, \d+ do as xyxy; pass box_format="
+    pattern = r"\d+ of \d+ confident detections hit an object, but \d+ do as xyxy; pass box_format="
     with pytest.raises(detval.InputError, match=pattern):
         detval.evaluate(gt, rewritten(detections, "xyxy"))

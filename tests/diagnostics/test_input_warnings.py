@@ -20,7 +20,7 @@ def scene():
 def test_clean_input_gives_none(iou_type):
     for seed in range(15):
         gt, detections = scenes.detector_scene(
-            seed, iou_type, images=2 + seed, noise=0.03 * (seed + 1)
+            seed, iou_type, images=2 + seed, noise=0.01 * (seed + 1)
         )
         assert detval.evaluate(gt, detections, iou_type=iou_type).warnings == []
 
@@ -135,7 +135,7 @@ def test_most_images_without_detections(scene, kept, score):
 
 def test_images_without_detections_that_are_no_surprise(scene, score):
     gt, detections = scene
-    assert not score(gt, [r for r in detections if r["image_id"] <= 40]).warnings
+    assert not score(gt, [r for r in detections if r["image_id"] <= 60]).warnings
     assert not score(gt, [r for r in detections if r["image_id"] == 10], image_ids=[10]).warnings
     gt["images"] += [{"id": 1000 + k} for k in range(50)]
     assert not score(gt, detections).warnings

@@ -1,4 +1,4 @@
-"""Every expectation in the public data, and in the folder of cases that lies beside it."""
+"""Every expectation in the public data, and in the folders of cases that lie beside it."""
 
 import gzip
 import json
@@ -10,7 +10,10 @@ import pytest
 from support.oracles import assert_mentions, quietly, refusal
 
 _ROOT = os.environ.get("DETVAL_TEST_DATA")
-_FOLDERS = [Path(_ROOT).resolve(), Path(_ROOT).resolve().with_name("cases")] if _ROOT else []
+_DATA = Path(_ROOT or ".").resolve()
+_FOLDERS = [_DATA, _DATA.with_name("cases"), _DATA.with_name("misreads")] if _ROOT else []
+# The one other set with detections has areas that are really wrong.
+_SOUND = {path.name for path in _DATA.iterdir()} - {"sahi"}
 EXPECTATIONS = [path for folder in _FOLDERS for path in sorted(folder.glob("*/expect*.json"))]
 
 
@@ -44,5 +47,5 @@ def test_expectation(path, load):
     if "warning_mentions" in expect:
         assert len(result.warnings) == 1
         assert_mentions(result.warnings[0], *expect["warning_mentions"])
-    elif path.parent.name.startswith("clean-"):
+    elif path.parent.name.startswith("clean-") or path.parent.name in _SOUND:
         assert not result.warnings

@@ -112,7 +112,7 @@ def test_ground_truth_of_negative_size(box, score):
         score(gt, detections)
 
 
-@pytest.mark.parametrize("image_id", [9057, "9057", -10, "photo_10.jpg", 2**80])
+@pytest.mark.parametrize("image_id", [9057, "9057", -10, "photo_11.jpg", 2**80])
 def test_a_detection_on_an_unknown_image(image_id, score):
     gt, detections, place = damaged("dt", image_id=image_id)
     for options in ({}, {"image_ids": [10]}):

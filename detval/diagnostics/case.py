@@ -1,0 +1,167 @@
+"""An evaluation under examination, and its symptoms. A healthy one shows that in its matches."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from detval._kernels.box_overlap import BoxOverlap
+from detval.core.dataset import Dataset, spans
+from detval.core.matching import Matches
+from detval.errors import Findings
+from detval.io.columns import Detections, GroundTruth
+from detval.join.classes import joins_classes_by_name
+from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, Sampler, distinct_matches
+from detval.settings import Settings
+from detval.utils.caching import cached_property
+
+
+@dataclass(eq=False)
+class Case:
+    dataset: Dataset  # before its selection
+    matches: Matches
+    ground_truth: GroundTruth
+    detections: Detections
+    findings: Findings
+
+    @property
+    def settings(self) -> Settings:
+        return self.matches.settings
+
+    @property
+    def joins_by_name(self) -> bool:
+        by_name = joins_classes_by_name(self.detections, self.ground_truth)
+        return by_name and self.settings.label_map is None
+
+    def true_positives(self, overlap: float) -> tuple[np.ndarray, np.ndarray]:
+        """Their ascending positions and their objects' rows, at the nearest threshold."""
+        thresholds, main = self.settings.thresholds, self.settings.main_range
+        index = min(range(len(thresholds)), key=lambda at: abs(thresholds[at] - overlap))
+        lanes = self.matches.lanes_for(index, main)
+        claims = np.flatnonzero(lanes.claims["tps"] & lanes.bit(index, main))
+        return lanes.claims["position"].take(claims), lanes.claims["gt"].take(claims)
+
+    @cached_property
+    def tight(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.true_positives(TIGHT)
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """For each of the cells' rows: whether the object is to be found."""
+        return ~self.matches.dataset.objects.ignored.take(self.matches.cells.rows)
+
+    @cached_property
+    def _dead_classes(self) -> np.ndarray:
+        """Of the scored ones: those whose best detections find few of their objects.
+
+        Recall would not do, since a model that gives each box every label finds them anyway.
+        """
+        cells, starts = self.matches.cells, self.matches.ranking.class_starts
+        ignored = np.flatnonzero(~self.counted)
+        firsts = cells.starts[cells.class_cells]
+        objects = np.diff(firsts - ignored.searchsorted(firsts))
+        ends = np.stack([starts[:-1], np.minimum(starts[:-1] + objects, starts[1:])])
+        before, after = self.tight[0].searchsorted(ends.astype(np.int32))
+        is_dead = (after - before) * 5 < objects
+        has_lost_class = ((after == before) & (objects >= 4)).any()
+        return is_dead & (has_lost_class or objects[is_dead].sum() * 20 >= objects.sum())
+
+    @cached_property
+    def looks_healthy(self) -> bool:
+        """Whether something is found in nearly all classes and images."""
+        if not any(LOOSE <= one <= TIGHT + 0.01 for one in self.settings.thresholds):
+            return False
+        objects, rows = self.matches.dataset.objects, self.matches.cells.rows
+        is_alive, step = np.zeros(self.matches.dataset.image_count, bool), len(rows) // 2_000 + 1
+        is_alive[objects.images.take(self.tight[1])] = True
+        images = objects.images.take(rows[::step][self.counted[::step]])
+        enough = np.count_nonzero(is_alive.take(images)) > 0.85 * len(images)
+        return bool(enough and not self._dead_classes.any())
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.dataset, self.settings)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The confident detections."""
+        return self.sampler.confident()
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        return self.sampler.pairs(self.rows)
+
+    @cached_property
+    def reachable(self) -> int:
+        """The most objects that the confident detections could find."""
+        images = self.dataset.detections.images[self.rows]
+        return min(len(self.rows), self.sampler.objects_on(images))
+
+    @cached_property
+    def is_misplaced(self) -> bool:
+        """Whether confident detections fit next to nothing: anywhere, or on images of some size."""
+        if self.looks_healthy or not len(self.rows):
+            return False
+        tight = self.pairs[self.pairs["overlap"] >= TIGHT]
+        if distinct_matches(tight) * 5 <= max(self.reachable, len(self.rows) / 2):
+            return True
+        sizes, images = (
+            self.dataset.images.sizes.view(np.int64)[:, 0],
+            self.dataset.detections.images,
+        )
+        own, placed = sizes[images[self.rows]].tolist(), sizes[images[tight["detection"]]].tolist()
+        counts, fitting = Counter(own), Counter(placed)
+        due = {size: count * len(placed) / len(own) for size, count in counts.items()}
+        lacking = sum(count for size, count in due.items() if fitting[size] * 6 + 2 <= count)
+        return lacking >= max(6, len(placed) / 10)
+
+    @cached_property
+    def is_mislabelled(self) -> bool:
+        """Whether confident detections mostly lie on other classes' objects, or some labels do."""
+        if self.looks_healthy or self.joins_by_name or self.settings.class_agnostic:
+            return False
+        sampler, placed = self.sampler, distinct_matches(self.pairs)
+        if placed >= 2 and distinct_matches(sampler.agreeing(self.pairs)) * 1.5 < placed:
+            return True
+        scored, objects = self.matches.dataset.categories.ids, self.dataset.objects
+        is_dead = np.zeros(self.dataset.class_count + 1, bool)
+        is_dead[self.dataset.categories.ids.find(scored)[self._dead_classes]] = True
+        if (lost := int(is_dead[objects.classes[sampler.objects]].sum())) < 2:
+            return False
+        # Their detections may have the label of a class that has no objects, or of none.
+        is_stray = is_dead | (
+            np.bincount(objects.classes[sampler.objects], None, len(is_dead)) == 0
+        )
+        labels = self.dataset.detections.classes
+        rows = sampler.confident(is_stray.take(labels, mode="wrap"), min(2 * lost, 200))
+        pairs = sampler.pairs(rows)
+        pairs = pairs[is_dead[objects.classes[pairs["gt"]]]]
+        found, own = (
+            np.bincount(objects.classes[list(set(some["gt"].tolist()))], None, len(is_dead))
+            for some in (pairs, sampler.agreeing(pairs))
+        )
+        are_all_taken = found.sum() >= max(OVERWHELMING * own.sum() + 2, min(lost, len(rows)) / 4)
+        return bool(are_all_taken or np.count_nonzero(found >= 4 * own + 5) >= 2)
+
+    @cached_property
+    def has_idle_boxes(self) -> bool:
+        """Beside another shape, boxes set only the size classes, which the matches do not test.
+
+        So they are held against a few of the shapes.
+        """
+        own, geometry = self.dataset.detections, self.settings.geometry
+        if geometry.field == "bbox" or not self.detections.any_has("bbox"):
+            return False
+        rows = self.matches.ranking.rows[self.tight[0][:: len(self.tight[0]) // 16 + 1]]
+        rows = rows[self.detections.has("bbox")[rows]]
+        fits = paired_overlaps(own.boxes[rows], geometry.hulls(own, rows)) > 0.4
+        return int(fits.sum()) * 2 <= len(rows)
+
+
+def paired_overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The IoU of each xywh box with the one in the same row."""
+    rows, cells = np.arange(len(boxes), dtype=np.int32), spans(np.arange(len(boxes) + 1))
+    kernel = BoxOverlap(others, np.zeros(len(boxes), np.uint8), boxes)
+    pairs, overlaps = kernel.pairs(rows, cells, rows, cells, 0), np.zeros(len(boxes))
+    overlaps[pairs["detection"]] = pairs["overlap"]
+    return overlaps
