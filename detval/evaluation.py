@@ -70,7 +70,7 @@ def load_ground_truth(
     >>> load_ground_truth("examples/gt.json", attributes=["width"]).images.attributes["width"][:2]
     array([640, 640])
     """
-    request = Request(None, thread_count(threads), Findings(), tuple(as_list(attributes)))
+    request = Request(None, thread_count(threads), Findings(), tuple(map(str, as_list(attributes))))
     return read_ground_truth(source, request)
 
 
@@ -87,7 +87,7 @@ def load_detections(
     >>> load_detections([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 4, 3], "score": 0.9}])
     <Detections: 1 detection>
     """
-    request = Request(None, thread_count(threads), Findings(), tuple(as_list(attributes)))
+    request = Request(None, thread_count(threads), Findings(), tuple(map(str, as_list(attributes))))
     detections = read_detections(source, request)
     detections.require(["bbox"], request.findings)
     return defuse(detections, "bbox", request.findings)

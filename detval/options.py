@@ -59,7 +59,8 @@ def _area_ranges(name: str, given: Any) -> tuple[Any, ...]:
 def _complete_area_ranges(given: Any, protocol: Protocol) -> tuple[Any, ...]:
     if given is None:
         return protocol.area_ranges
-    return protocol.area_ranges[:1] * all(name != "all" for name, _, _ in given) + given
+    has_all = any(name == "all" for name, _, _ in given)
+    return given if has_all else (protocol.area_ranges[0], *given)
 
 
 def _area_ranges_from(flag: str, words: list[str]) -> Any:

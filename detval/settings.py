@@ -1,7 +1,7 @@
 """What an option is, and the checked options of one evaluation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Settings:
     geometry: "Geometry"
     protocol: "Protocol"
     recall_grid: tuple[float, ...]
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = field(hash=False)
 
     def __getattr__(self, name: str) -> Any:
         try:

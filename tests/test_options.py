@@ -1,5 +1,6 @@
 """Things that only a Python caller can pass."""
 
+import copy
 import json
 import tempfile
 
@@ -9,6 +10,7 @@ import pytest
 from support import scenes
 
 import detval
+from detval.options import make_settings
 
 COLUMNS = ["image_id", "x", "y", "width", "height", "score", "category_id"]
 
@@ -74,3 +76,8 @@ def test_an_id_past_the_limit_of_digits_is_refused(scene):
     scene[0]["images"].append({"id": 10**5000})
     with pytest.raises(detval.InputError, match="digits"):
         detval.evaluate(*scene)
+
+
+def test_settings_are_values():
+    settings = make_settings(class_agnostic=None, label_map={1: 2})
+    assert {settings} == {copy.deepcopy(settings)} != {make_settings()}

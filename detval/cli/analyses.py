@@ -45,8 +45,8 @@ _OWN_FLAGS: dict[str, dict[str, Any]] = {
                 "that reach it, or 'all'; for a threshold in each class, repeat CLASS=SCORE or "
                 "list them with commas in the order of the ids"},
     "--beta": {"type": float, "help": "seek the best F-beta (default: 1)"},
-    "--min-precision": {"type": float, "metavar": "P", "help": "seek the most recall at this"},
-    "--max-fp-per-image": {"type": float, "metavar": "N", "help": "seek the most recall within it"},
+    "--min-precision": {"type": float, "metavar": "P", "help": "the least precision to allow"},
+    "--max-fp-per-image": {"type": float, "metavar": "N", "help": "the most FP per image to allow"},
     "--single": {"action": "store_true", "help": "one threshold for all classes"},
     "--background-iou": {"type": float, "metavar": "IOU", "help": "a detection that overlaps "
                          "nothing by more is background (default: 0.1)"},

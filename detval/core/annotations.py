@@ -112,7 +112,7 @@ class Categories(Columns):
     """Distinct categories in ascending order of id."""
 
     ids: Ids
-    attributes: Attributes = field(default_factory=dict)  # of text, "name" among them
+    attributes: Attributes = field(default_factory=dict)  # "name" among them
     positions: np.ndarray | None = None  # [K]: where each stood in the input's list
 
     def attribute(self, name: str) -> np.ndarray:

@@ -23,6 +23,15 @@ class Geometry(ABC):
     is_dotted = False  # drawn as points
     drawing_note = ""
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<Geometry {self.name!r}>"
+
     @abstractmethod
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
         """Checks the ground truth's shapes, and fills in what the kernel needs and the areas."""

@@ -15,16 +15,20 @@ FORMATS = (arrays, coco)  # the first that recognises an input reads it
 
 
 def read_ground_truth(given: Any, request: Request) -> GroundTruth:
-    return given if isinstance(given, GroundTruth) else _read("read_ground_truth", given, request)
+    return _read("read_ground_truth", GroundTruth, given, request)
 
 
 def read_detections(given: Any, request: Request) -> Detections:
-    return given if isinstance(given, Detections) else _read("read_detections", given, request)
+    return _read("read_detections", Detections, given, request)
 
 
-def _read(job: str, given: Any, request: Request) -> Any:
-    if isinstance(given, Annotations):
+def _read(job: str, kind: type, given: Any, request: Request) -> Any:
+    if not isinstance(given, Annotations):
+        reader = next(one for one in FORMATS if hasattr(one, job) and one.recognises(given))
+        return getattr(reader, job)(given, request)
+    if not isinstance(given, kind):
         role = job.removeprefix("read_").replace("_", " ")
         raise InputError(f"{given!r} was passed as the {role}; the ground truth comes first")
-    reader = next(one for one in FORMATS if hasattr(one, job) and one.recognises(given))
-    return getattr(reader, job)(given, request)
+    if request.attributes:
+        raise InputError(f"{given!r} is already loaded, so it has no other fields to keep")
+    return given

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.read_objects import BadValue
 from detval.errors import InputError
 from detval.io.columns import Detections, Request
+from detval.io.tensors import require_unmasked
 from detval.utils.text import printable, show
 
 _LAYOUT = "image_id, x, y, width, height, score, category_id"
@@ -24,13 +26,13 @@ def read_detections(given: Any, request: Request) -> Detections:
             f"detections has the columns {show(titles)}, but they are read by position as "
             f"{_LAYOUT}; put them in that order, or use Detections.from_columns"
         )
-    # Only a subclass can have a mask, and asking loads numpy.ma.
-    if isinstance(given, np.ndarray) and type(given) is not np.ndarray and np.ma.is_masked(given):
-        raise InputError("detections has masked values; remove their rows, or fill them in")
     if request.attributes:
         raise InputError(f"an array has no attribute {show(request.attributes[0])} to keep")
     try:
+        require_unmasked(given)
         array = np.asarray(given)
+    except BadValue as problem:
+        raise InputError(f"detections {problem}") from None
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"detections cannot be read as an array: {printable(str(error))}"

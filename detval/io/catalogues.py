@@ -1,23 +1,24 @@
 """The lists of images and of categories, each sorted and with its repeats merged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from detval._kernels.read_objects import BadValue, to_id
-from detval._kernels.table import FIELDS, FLAGS, IMAGES, Table
+from detval._kernels.table import FLAGS, IMAGES, Table
 from detval.core.annotations import Attributes, Categories, Images, locate_record
 from detval.core.dataset import Listings
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
 from detval.io.records import read_list
-from detval.io.tensors import is_tensor, to_numbers
+from detval.io.tensors import is_tensor, require_unmasked, to_numbers
 from detval.utils.text import more_like_it, show
 from detval.utils.validation import as_list
 
-_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")
+IMAGE_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # that the readers know
+_CATEGORY_TEXTS = ("name", "frequency")
 
 
 def read_images(
@@ -26,7 +27,7 @@ def read_images(
     """From a table's columns."""
     _, sizes, name_spans, name_text = columns["masks"]
     ids, listed = Ids(columns["ids"], tuple(columns["names"])), columns["listings"]
-    parts = {name: listed[listed["flag"] == FLAGS[name]] for name in _LISTS}
+    parts = {name: listed[listed["flag"] == FLAGS[name]] for name in IMAGE_LISTS}
     listings = {
         name: (ids.take(part["row"]), Ids(part["key"].copy(), ids.names))
         for name, part in parts.items()
@@ -45,9 +46,7 @@ def read_images(
     return replace(entries.take(rows["file_name"]), sizes=sizes), listings
 
 
-def read_categories(
-    entries: list[Any], source: str, findings: Findings, keys: Iterable[str] = ("name", "frequency")
-) -> Categories:
+def read_categories(entries: list[Any], source: str, findings: Findings) -> Categories:
     values, usable = [], []
     for row, entry in enumerate(entries):
         try:
@@ -58,7 +57,7 @@ def read_categories(
             findings.refuse("category entry", f"{location} is {show(entry)}, but its id {problem}")
     details = {
         key: ["" if (value := entry.get(key)) is None else str(value) for entry in usable]
-        for key in keys
+        for key in _CATEGORY_TEXTS
     }
     ids = Ids.of(values)
     rows = _merge_repeats(details, ids, source, "categories", findings)
@@ -93,33 +92,50 @@ def _merge_repeats(
 
 def to_attribute(given: Any) -> np.ndarray:
     """A column of its own: of numbers if it holds nothing else, and otherwise of objects."""
-    values = as_list(to_numbers(given) if is_tensor(given) else given)
+    require_unmasked(given)
+    if is_tensor(given) or getattr(getattr(given, "dtype", None), "kind", "O") in "biufMm":
+        return np.array(to_numbers(given) if is_tensor(given) else given, ndmin=1)
+    values = [
+        one.item() if isinstance(one, np.number | np.bool_) else one for one in as_list(given)
+    ]
     is_numeric = set(map(type, values)) in ({int}, {float}, {int, float}, {bool})
     return np.array(values) if is_numeric else np.fromiter(values, object, len(values))
 
 
+def by_name(given: Any, source: str, name: str) -> dict[str, np.ndarray]:
+    """From a mapping of columns, or a data frame."""
+    problem = f"must be equally long columns by name, not {show(given)}"
+    if isinstance(given, Mapping) or hasattr(given, "columns"):
+        try:
+            columns = {key: to_attribute(given[key]) for key in getattr(given, "columns", given)}
+            if len(set(map(len, columns.values()))) <= 1:
+                return columns
+        except BadValue as bad:
+            problem = f"has a column that {bad}"
+    raise InputError(f"{source}: {name} {problem}")
+
+
 def images_from(given: Images | Mapping[str, Any], source: str) -> tuple[Images, Listings]:
-    """From columns by name."""
     if isinstance(given, Images):
         return given, {}
-    table = Table(IMAGES)
-    for fault in read_list(table, _to_records(given, source, "images"), source, "images"):
+    attributes, table = by_name(given, source, "images"), Table(IMAGES)
+    records = _to_records(attributes, ("file_name", "width", "height", *IMAGE_LISTS))
+    for fault in read_list(table, records, source, "images"):
         raise InputError(fault.message)
-    attributes = {key: to_attribute(given[key]) for key in given if key not in FIELDS}
     return read_images(table.columns(), attributes, source, Findings())
 
 
 def categories_from(given: Categories | Mapping[str, Any], source: str) -> Categories:
     if isinstance(given, Categories):
         return given
-    records = _to_records(given, source, "categories")
-    return read_categories(records, source, Findings(), [key for key in given if key != "id"])
+    columns = by_name(given, source, "categories")
+    categories = read_categories(_to_records(columns, _CATEGORY_TEXTS), source, Findings())
+    others = {key: column[categories.positions] for key, column in columns.items()}
+    return replace(categories, attributes={**categories.attributes, **others})
 
 
-def _to_records(columns: Any, source: str, name: str) -> list[dict[str, Any]]:
-    try:
-        rows = zip(*(as_list(columns[key]) for key in columns), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in rows]
-    except (TypeError, ValueError, LookupError):
-        problem = f"must be equally long columns by name, not {show(columns)}"
-        raise InputError(f"{source}: {name} {problem}") from None
+def _to_records(columns: dict[str, np.ndarray], keys: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Takes the id and those of these keys out of the columns."""
+    count = max(map(len, columns.values()), default=0)
+    own = {key: columns.pop(key).tolist() for key in ("id", *keys) if key in columns}
+    return [{key: column[row] for key, column in own.items()} for row in range(count)]

@@ -1,6 +1,6 @@
 """The two inputs, and the one builder from arrays to them."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set, Sized
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -54,19 +54,22 @@ class GroundTruth(Annotations):
         Args:
             image_id, category_id, id: [N] integers or strings.
             bbox: [N, 4] in `box_format`, by default "xywh". NaN beside a mask or a pose is none.
-            segmentation: [N, H, W] pixels, or COCO's polygons or RLE for each row.
+            segmentation: for each row [H, W] pixels, or COCO's polygons or RLE.
             keypoints: [N, K, 3] of x, y and visibility, or [N, K, 2] with NaN for no label.
             area, iscrowd, ignore, difficult: [N], as in COCO. An area of NaN is worked out.
             attributes: other [N] columns by name.
             images, categories: columns by COCO's names, with "id" among them. Other columns become
                 attributes. By default, the ids that the objects have.
             source, locate: what messages call the input, and a row of it.
-            copy: False hands the arrays over, and makes them read-only.
+            copy: False keeps the arrays themselves, which must then be left unchanged.
 
         >>> GroundTruth.from_columns(image_id=[7], category_id=["cat"], bbox=[[0, 0, 40, 30]])
         <GroundTruth: 1 image, 1 category, 1 annotation>
         """
         builder = _Builder(source, locate, copy, image_id, is_ground_truth=True)
+        box_format = None if box_format is None else parse_box_format("box_format", box_format)
+        if tensors.own_layout(bbox):
+            bbox = tensors.in_format(box_format or "xywh", builder.floats("bbox", bbox, 4), bbox)
         columns = builder.common(category_id, bbox, segmentation, keypoints, attributes)
         for name, given in (("iscrowd", iscrowd), ("ignore", ignore), ("difficult", difficult)):
             if given is not None:
@@ -78,8 +81,7 @@ class GroundTruth(Annotations):
         if categories is None:
             categories = Categories(columns["category_ids"].unique().distinct()[0])
         if box_format is not None:
-            columns["box_format"] = box_format = parse_box_format("box_format", box_format)
-            columns["given_boxes"] = columns["boxes"]
+            columns |= {"box_format": box_format, "given_boxes": columns["boxes"]}
         sizes = None
         if NORMALISED in str(box_format):
             sizes = np.vstack([images.sizes, [0, 0]])[images.ids.find(builder.image_ids)]
@@ -128,6 +130,11 @@ class Detections(Annotations):
         >>> Detections.from_columns(image_id=[7], category_id=[1], score=[0.9], bbox=[[0, 0, 4, 3]])
         <Detections: 1 detection>
         """
+        if (layout := tensors.own_layout(bbox)) not in (None, "xywh"):
+            raise InputError(
+                f"{source}: bbox has its own format, but the evaluation's box_format decides; pass "
+                f"bbox.data here, and box_format={layout!r} there"
+            )
         builder = _Builder(source, locate, copy, image_id, is_ground_truth=False)
         categories = None if categories is None else catalogues.categories_from(categories, source)
         return cls(
@@ -155,7 +162,7 @@ class _Builder:
     ) -> None:
         self.source, self.locate, self.copy = source, locate, copy
         self.is_ground_truth, self.faults = is_ground_truth, list[Fault]()
-        self.count = self.convert("image_id", len, image_id)
+        self.count = self.rows_in("image_id", image_id)
         check_row_count(self.count, source)
         self.image_ids = self.ids("image_id", image_id)
 
@@ -164,9 +171,7 @@ class _Builder:
     ) -> dict[str, Any]:
         masks, poses, flags = segmentation, None, np.full(self.count, FLAGS["bbox"], np.uint16)
         if segmentation is not None and not isinstance(segmentation, Masks):
-            masks = self.convert(
-                "segmentation", shapes.to_masks, segmentation, self.count, True, True
-            )[0]
+            masks = self.convert("segmentation", shapes.to_segmentations, segmentation, self.count)
         if keypoints is not None:
             points = self.convert("keypoints", tensors.to_numbers, keypoints)
             has_visibility = self.is_ground_truth and points.shape[2:] != (2,)
@@ -176,6 +181,8 @@ class _Builder:
             if not self.is_ground_truth or np.isinf(points).any():
                 points = self.finite("keypoints", points)
             points = points.copy() if self.copy else points
+            if self.is_ground_truth and not has_visibility:
+                points = np.where(np.isnan(points[..., 1:]), np.nan, points)
             poses = Poses(points.reshape(-1, 2), spans_of(np.full(self.count, points.shape[1])))
         boxes = np.full((self.count, 4), np.nan) if bbox is None else self.floats("bbox", bbox, 4)
         if bbox is None or masks or poses:
@@ -184,9 +191,9 @@ class _Builder:
             boxes = self.finite("bbox", boxes, flags == 0 if masks or poses else False)
         if masks:
             flags[masks.kinds != 0] |= np.uint16(FLAGS["segmentation"])
-        others = {
-            key: catalogues.to_attribute(column) for key, column in (attributes or {}).items()
-        }
+        others = catalogues.by_name(
+            {} if attributes is None else attributes, self.source, "attributes"
+        )
         for name, column in others.items():
             self.convert(name, tensors.check_count, len(column), self.count, column.shape)
         return {
@@ -194,6 +201,12 @@ class _Builder:
             "image_ids": self.image_ids, "category_ids": self.ids("category_id", category_id),
             "boxes": boxes, "masks": masks, "poses": poses, "attributes": others,
         }  # fmt: skip
+
+    def rows_in(self, name: str, given: Any) -> int:
+        is_column = isinstance(given, Sized) and getattr(given, "ndim", 1) > 0
+        if not is_column or isinstance(given, str | bytes | Mapping | Set):
+            raise InputError(f"{self.source}: {name} needs a value for each row, not {show(given)}")
+        return len(given)
 
     def convert(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -206,13 +219,12 @@ class _Builder:
 
     def floats(self, name: str, given: Any, width: int = 0) -> np.ndarray:
         """Boxes may stay float32, since converting them widens them anyway."""
-        column = self.numbers(name, given, width)
-        dtype = np.float32 if width and column.dtype == np.float32 else np.float64
-        return column.astype(dtype, order="C", copy=self.copy)
+        column = self.convert(name, tensors.to_floats, given, width, self.count, self.copy)
+        return column if width else column.astype(np.float64, copy=False)
 
     def ids(self, name: str, given: Any) -> Ids:
-        if isinstance(given, str):
-            raise InputError(f"{self.source}: {name} needs a value for each row, not {show(given)}")
+        if (count := self.rows_in(name, given)) != self.count:
+            raise InputError(f"{self.source}: {name} has {count:,} rows, image_id {self.count:,}")
         kind = getattr(getattr(given, "dtype", None), "kind", "")
         if kind in ("f", "i", "u") or (not kind and tensors.is_tensor(given)):
             column = self.numbers(name, given)
@@ -220,9 +232,7 @@ class _Builder:
                 problem = f"must be a whole number that {given.dtype} holds exactly"
                 self.require(name, column, tensors.are_whole(column, given.dtype), problem)
             given = column if column.dtype.kind == "u" else column.astype(np.int64, copy=self.copy)
-        ids = given if isinstance(given, Ids) else self.convert(name, Ids.of, given)
-        self.convert(name, tensors.check_count, len(ids), self.count, (len(ids),))
-        return ids
+        return given if isinstance(given, Ids) else self.convert(name, Ids.of, given)
 
     def finite(self, name: str, column: np.ndarray, exempt: Any = False) -> np.ndarray:
         """A detection's NaN or infinity is kept as infinity, with a fault."""

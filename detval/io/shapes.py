@@ -17,17 +17,35 @@ _FULL_BYTE = 255
 _MOST_MARKS = 16
 
 
-def to_masks(
-    given: Any, count: int, must_be_finite: bool, takes_polygons: bool = False
-) -> tuple[Masks | None, list[int]]:
-    """From [N, H, W] or [N, 1, H, W] pixels or COCO's forms; and the rows that hold NaN."""
-    first = given[0] if isinstance(given, list | tuple) and given else np.empty(0)
-    if isinstance(first, Mapping) or (takes_polygons and not hasattr(first, "shape")):
-        check_count(len(given), count, (len(given),))
-        columns, faults = read_masks([[] if one is None else one for one in given])
-        if faults:
-            raise BadValue(f"has a mask in row {faults[0][0]} that {faults[0][1]}")
-        return mask_columns.compact(Masks(*columns)), []
+def to_segmentations(given: Any, count: int) -> Masks:
+    """From a bitmap, polygons or an RLE for each row."""
+
+    def as_coco(row: Any) -> Any:
+        if not _is_bitmap(row):
+            return [] if row is None else row
+        masks, _ = to_masks(to_numbers(row)[None], 1, must_be_finite=True)
+        return mask_columns.to_rles(masks, None)[0] if masks else []
+
+    check_count(len(given), count, (len(given),))
+    columns, faults = read_masks(list(map(as_coco, given)))
+    if faults:
+        raise BadValue(f"has a mask in row {faults[0][0]} that {faults[0][1]}")
+    return mask_columns.compact(Masks(*columns))
+
+
+def _is_bitmap(row: Any) -> bool:
+    """An outline as an array is flat or has pairs, and as lists it has more than two values."""
+    if hasattr(row, "shape"):
+        return len(row.shape) >= 2 and (min(row.shape[-2:]) > 2 or "bool" in str(row.dtype))
+    if not (isinstance(row, list) and len(row) > 2 and all(type(line) is list for line in row)):
+        return False
+    return all(value in (0, 1, _FULL_BYTE) for line in row for value in line)
+
+
+def to_masks(given: Any, count: int, must_be_finite: bool) -> tuple[Masks | None, list[int]]:
+    """From [N, H, W] or [N, 1, H, W] pixels or from RLEs; and the rows that hold NaN."""
+    if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
+        return to_segmentations(given, count), []
     # Thresholding on the device leaves a quarter to copy.
     on_device = is_tensor(given) and given.device.type not in ("cpu", "meta") and given.numel()
     diverged: list[int] = []
@@ -80,7 +98,7 @@ def to_points(given: Any, count: int, length: int | None, has_visibility: bool) 
     """float64 [N, K, 2], with NaN for unlabelled points. K is `length`, if that is given."""
     array = to_numbers(given)
     shape = array.shape
-    length = length or (shape[1] // (3 if len(shape) == 2 else 1) if len(shape) > 1 else 1)
+    length = length or max(1, shape[1] // (3 if len(shape) == 2 else 1) if len(shape) > 1 else 1)
     layouts = [(length, 3), (length * 3,)] + [(length, 2)] * (not has_visibility)
     if array.size and shape[1:] not in layouts:
         raise BadValue(

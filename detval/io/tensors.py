@@ -39,12 +39,16 @@ def to_numbers(value: Any) -> np.ndarray:
     """Booleans, integers or floats, perhaps still in the caller's buffer."""
     try:
         array = _to_array(value)
+    except BadValue:
+        raise
     except (TypeError, ValueError, RuntimeError) as error:
         raise BadValue(f"must be numbers in rows of one length ({error})") from None
     if array.dtype.kind == "V" and precision_of(array.dtype) < 53:  # JAX's small floats
         return array.astype(np.float32)
     if array.dtype.kind not in "biuf" and array.size:
-        raise BadValue(f"must be numbers, not {array.dtype.name}")
+        raise BadValue(
+            f"must be numbers, not {'text' if array.dtype.kind in 'SU' else array.dtype}"
+        )
     return array
 
 
@@ -52,7 +56,9 @@ def _to_array(value: Any) -> np.ndarray:
     if isinstance(value, list | tuple) and value and _holds_tensors(value[0]):
         return np.array([_to_array(item) for item in value])
     if not is_tensor(value):
-        return np.asarray(value)
+        require_unmasked(value)
+        array = np.asarray(value)  # of objects, if it is a data frame's column of lists
+        return np.array(array.tolist()) if array.dtype == object else array
     torch = sys.modules["torch"]
     if value.layout is not torch.strided:
         value = value.to_dense()
@@ -63,6 +69,12 @@ def _to_array(value: Any) -> np.ndarray:
     if value.is_floating_point() and value.element_size() == 1:
         value = value.float()
     return value.numpy(force=True)
+
+
+def require_unmasked(value: Any) -> None:
+    """Converting would drop the mask. Only a subclass can have one, and asking loads numpy.ma."""
+    if isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise BadValue("has masked values; remove their rows, or fill them in")
 
 
 def _holds_tensors(item: Any) -> bool:
@@ -76,12 +88,12 @@ def keep_rows(value: Any, kept: np.ndarray) -> Any:
     rows = np.flatnonzero(kept).tolist()
     if isinstance(value, list | tuple):
         return [value[row] for row in rows]
-    if _own_layout(value):
+    if own_layout(value):
         return sys.modules["torchvision.tv_tensors"].wrap(value[rows], like=value)
     return value[rows] if is_tensor(value) else np.asarray(value)[rows]
 
 
-def _own_layout(boxes: Any) -> str | None:
+def own_layout(boxes: Any) -> str | None:
     """That of torchvision's BoundingBoxes, which carry it along."""
     name = getattr(getattr(boxes, "format", None), "name", None) if is_tensor(boxes) else None
     return name and name.lower()
@@ -89,7 +101,7 @@ def _own_layout(boxes: Any) -> str | None:
 
 def in_format(box_format: str, boxes: np.ndarray, given: Any) -> np.ndarray:
     """`boxes` are the numbers of `given`, which may know better how they are written."""
-    if (own := _own_layout(given)) is None:
+    if (own := own_layout(given)) is None:
         return boxes
     layout = box_format.removesuffix(NORMALISED)
     if own != layout:
@@ -123,6 +135,15 @@ def to_column(value: Any, width: int, count: int | None) -> np.ndarray:
         raise BadValue(f"must have shape {f'[N, {width}]' if width else '[N]'}, not {list(shape)}")
     check_count(array.size // (width or 1), count, shape)
     return array.reshape((-1, width) if width else -1)
+
+
+def to_floats(value: Any, width: int, count: int | None, copy: bool = True) -> np.ndarray:
+    """As `to_column`: float32 if that loses nothing, and else float64."""
+    array = to_column(value, width, count)
+    if array.dtype.kind == "b" and array.size:
+        raise BadValue("must be numbers, not booleans")
+    is_narrow = array.dtype.kind == "f" and array.itemsize <= 4
+    return array.astype(np.float32 if is_narrow else np.float64, order="C", copy=copy)
 
 
 def check_count(rows: int, count: int | None, shape: tuple[int, ...]) -> None:

@@ -9,13 +9,14 @@ from detval.core.dataset import Dataset, cell_keys
 from detval.core.ranking import rank
 from detval.core.summary import Row, precision_rows, recall_rows, rows_by_size
 from detval.errors import Findings, InputError
+from detval.io.catalogues import IMAGE_LISTS
 from detval.io.columns import GroundTruth
 from detval.protocols.rules import Protocol
 from detval.settings import Settings
 from detval.utils import parallel
 from detval.utils.text import counted, more_like_it, show
 
-_NEGATIVE, _NOT_EXHAUSTIVE = _LISTS = ("neg_category_ids", "not_exhaustive_category_ids")
+_NEGATIVE, _NOT_EXHAUSTIVE = IMAGE_LISTS
 _FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}
 
 
@@ -87,9 +88,9 @@ def _best_of_each_image(
 
 
 def _check_fields(ground_truth: GroundTruth, findings: Findings) -> None:
-    ground_truth.require(_LISTS, findings)
+    ground_truth.require(IMAGE_LISTS, findings)
     source, images, categories = ground_truth.source, ground_truth.images, ground_truth.categories
-    for name in _LISTS:
+    for name in IMAGE_LISTS:
         if len(rows := np.flatnonzero(~images.has(name))):
             findings.refuse(
                 "lvis fields",
@@ -107,6 +108,6 @@ def _check_fields(ground_truth: GroundTruth, findings: Findings) -> None:
 
 
 LVIS = Protocol(
-    "lvis", max_dets=(300,), ignored_fields=("ignore",), crowds=False, image_lists=_LISTS,
+    "lvis", max_dets=(300,), ignored_fields=("ignore",), crowds=False, image_lists=IMAGE_LISTS,
     select=_select, rows=_rows, check=_check,
 )  # fmt: skip

@@ -15,6 +15,7 @@ from detval.io.tensors import (
     in_format,
     keep_rows,
     to_column,
+    to_floats,
     to_integers,
     to_numbers,
     torch_types,
@@ -139,13 +140,10 @@ class Records:
 
 
 def _to_column(value: Any, field: Field, count: int | None) -> np.ndarray:
-    array = to_column(to_integers(value) if field.limit else value, field.width, count)
-    if field.limit:
-        low, high = (0, 1) if field.limit == 2 else (1 - PLAIN_LIMIT, PLAIN_LIMIT - 1)
-        if len(odd := np.flatnonzero((array < low) | (array > high))):
-            raise BadValue(f"has {array[odd[0]]} in row {odd[0]}, but must be from {low} to {high}")
-        return array
-    if array.dtype.kind == "b" and array.size:
-        raise BadValue("must be numbers, not booleans")
-    is_narrow = array.dtype.kind == "f" and array.itemsize <= 4
-    return array.astype(np.float32 if is_narrow else np.float64, order="C")
+    if not field.limit:
+        return to_floats(value, field.width, count)
+    array = to_column(to_integers(value), field.width, count)
+    low, high = (0, 1) if field.limit == 2 else (1 - PLAIN_LIMIT, PLAIN_LIMIT - 1)
+    if len(odd := np.flatnonzero((array < low) | (array > high))):
+        raise BadValue(f"has {array[odd[0]]} in row {odd[0]}, but must be from {low} to {high}")
+    return array

@@ -72,8 +72,8 @@ class MeanAveragePrecision(Metric):
         choice("backend", backend, ("pycocotools", "faster_coco_eval"))
         self.iou_type = _geometries(iou_type)
         self.box_format, self.average = box_format, average
-        self.class_metrics = switch("class_metrics", class_metrics, takes_digits=False)
-        self.extended_summary = switch("extended_summary", extended_summary, takes_digits=False)
+        self.class_metrics = switch("class_metrics", class_metrics, is_strict=True)
+        self.extended_summary = switch("extended_summary", extended_summary, is_strict=True)
         self.iou_thresholds = _grid("iou_thresholds", iou_thresholds, 0.5, 0.95, 10)
         self.rec_thresholds = _grid("rec_thresholds", rec_thresholds, 0, 1, 101)
         max_dets = max_detection_thresholds

@@ -10,6 +10,7 @@ from detval._kernels.table import FLAGS
 from detval.core.annotations import Categories, Fault, Images, Masks, Poses
 from detval.core.ids import Ids
 from detval.geometry import GEOMETRIES
+from detval.io.catalogues import IMAGE_LISTS
 from detval.io.columns import GroundTruth
 from detval.options import OPTIONS, make_settings
 from detval.settings import Settings
@@ -50,7 +51,7 @@ def _ground_truth(old: Any) -> GroundTruth:
     }
     entries = np.empty((0, 3), np.int32) if old.listings is None else old.listings
     listings = {}
-    for name in ("neg_category_ids", "not_exhaustive_category_ids"):
+    for name in IMAGE_LISTS:
         own = entries[entries[:, 2] == FLAGS[name]]
         listings[name] = images.ids.take(own[:, 0]), listed.ids.take(own[:, 1])
     faults = tuple(Fault(fault.field, "", fault.message) for fault in old.faults)

@@ -36,7 +36,9 @@ def score(
     else:
         result = read_and_score(file, detections, settings, threads, findings)
     # The model did see the images that have no detections.
-    findings.forget("images without detections", *["no objects"] * (not len(ids)))
+    findings.forget("images without detections")
+    if not len(ids):
+        findings.forget("no objects")
     return result
 
 

@@ -22,10 +22,10 @@ def choice(name: str, given: Any, choices: Collection[str]) -> str:
     return given
 
 
-def switch(name: str, given: Any, takes_digits: bool = True) -> bool:
+def switch(name: str, given: Any, is_strict: bool = False) -> bool:
     """Any word would count as True, even the "false" of a configuration file."""
-    is_digit = takes_digits and isinstance(given, Integral) and given in (0, 1)
-    if not (is_digit or isinstance(given, bool | np.bool_)):
+    is_plain = given is None or (isinstance(given, Integral) and given in (0, 1))
+    if not ((is_plain and not is_strict) or isinstance(given, bool | np.bool_)):
         raise InputError(f"{name} must be True or False, not {show(given)}")
     return bool(given)
 
@@ -81,7 +81,7 @@ def whole_number(name: str, given: Any, low: int, high: int = 2**63 - 1) -> int:
             return operator.index(given)
     except TypeError:
         pass
-    upper = "up" if high == 2**63 - 1 else f"to {high:,}"
+    upper = "to 2**63 - 1" if high == 2**63 - 1 else f"to {high:,}"
     raise InputError(f"{name} must be a whole number from {low:,} {upper}, not {show(given)}")
 
 

@@ -392,3 +392,12 @@ def test_a_metric_pickled_by_the_first_release():
     assert len(metric.state_dict()["batches"]) > 0
     metric.reset()
     assert metric(PREDICTIONS, TARGETS)["map"] > -1
+
+
+def test_from_columns_and_boxes_that_have_their_own_format():
+    tv_tensors = pytest.importorskip("torchvision.tv_tensors")
+    boxes = tv_tensors.BoundingBoxes([[10, 10, 40, 30]], format="XYXY", canvas_size=(99, 99))
+    given = {"image_id": [1], "category_id": [1], "bbox": boxes}
+    assert detval.GroundTruth.from_columns(**given).boxes.tolist() == [[10, 10, 30, 20]]
+    with refusal("box_format='xyxy'"):
+        detval.Detections.from_columns(**given, score=[1])

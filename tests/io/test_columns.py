@@ -55,6 +55,33 @@ def test_the_lists_default_to_the_ids_that_the_objects_have():
     assert result.per_class()["AP"] == pytest.approx([1, 0])
 
 
+SQUARE = [[0, 0], [40, 0], [40, 30], [0, 30]]
+PIXELS = np.pad(np.ones((30, 40), np.uint8), ((0, 5), (0, 9)))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [SQUARE],
+        np.array([SQUARE], float),
+        [np.ravel(SQUARE)],
+        [PIXELS.tolist()],
+        PIXELS[None, None],
+    ],
+    ids=["pairs", "array of pairs", "flat array", "lists of pixels", "pixels with a channel"],
+)
+def test_outlines_and_bitmaps_are_told_apart(rows):
+    gt = GroundTruth.from_columns(image_id=[1], category_id=[1], segmentation=rows)
+    box = Detections.from_columns(**ONE | {"bbox": [[0, 0, 40, 30]]}, score=[1])
+    assert detval.evaluate(gt, box).map == pytest.approx(1)
+
+
+def test_bitmaps_of_several_sizes():
+    given = {"image_id": [1, 2], "category_id": [1, 1], "segmentation": [PIXELS, PIXELS.T]}
+    sides = GroundTruth.from_columns(**given), Detections.from_columns(**given, score=[1, 1])
+    assert detval.evaluate(*sides, iou_type="segm").map == pytest.approx(1)
+
+
 def test_no_rows():
     empty = {"image_id": [], "category_id": [], "bbox": []}
     assert len(GroundTruth.from_columns(**empty)) == 0
@@ -86,7 +113,11 @@ def test_the_callers_arrays_stay_the_callers():
         ({"image_id": [None]}, "image_id"),
         ({"category_id": np.array([1.5])}, "whole"),
         ({"category_id": [1, 2]}, "category_id"),
-        ({"category_id": 1}, "category_id"),
+        ({"category_id": 1}, "each row"),
+        ({"image_id": {1: 0}}, "each row"),
+        ({"bbox": np.ma.array([[0, 0, 4, 3]], mask=[[1, 0, 0, 0]])}, "masked"),
+        ({"bbox": np.ones((1, 4), bool)}, "booleans"),
+        ({"attributes": ["occluded"]}, "columns by name"),
         ({"iscrowd": [2]}, "0 or 1"),
         ({"area": [np.inf]}, "area"),
         ({"keypoints": [[1, 2, 3, 4, 5]]}, "keypoints"),
@@ -116,8 +147,13 @@ def test_messages_name_a_row_as_the_format_does():
 
 
 def test_attributes_follow_their_images_into_order():
-    images = {"id": [5, 1], "weather": ["fog", "sun"]}
-    gt = GroundTruth.from_columns(**ONE, attributes={"occlusion": [0.5]}, images=images)
+    images = {"id": [5, 1], "weather": ["fog", "sun"], "difficult": [7, 8]}
+    categories = {"id": [2, 1], "rare": [True, False]}
+    gt = GroundTruth.from_columns(
+        **ONE, attributes={"occlusion": [0.5]}, images=images, categories=categories
+    )
+    assert gt.images.attributes["difficult"].tolist() == [8, 7]
+    assert gt.categories.attributes["rare"].tolist() == [False, True]
     assert gt.attributes["occlusion"].tolist() == [0.5]
     assert gt.images.attributes["weather"].tolist() == ["sun", "fog"]
 
