@@ -11,9 +11,12 @@ from detval.core.matching import Matches
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
 from detval.join.classes import joins_classes_by_name
-from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, Sampler, distinct_matches
+from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, Sampler, closest, distinct_matches
 from detval.settings import Settings
 from detval.utils.caching import cached_property
+
+_FEW = 0.2  # the share of its objects, tightly found, below which a model looks dead
+_LIVE_SHARE = 0.85  # of the objects: in images where something is found
 
 
 @dataclass(eq=False)
@@ -62,7 +65,7 @@ class Case:
         objects = np.diff(firsts - ignored.searchsorted(firsts))
         ends = np.stack([starts[:-1], np.minimum(starts[:-1] + objects, starts[1:])])
         before, after = self.tight[0].searchsorted(ends.astype(np.int32))
-        is_dead = (after - before) * 5 < objects
+        is_dead = after - before < _FEW * objects
         has_lost_class = ((after == before) & (objects >= 4)).any()
         return is_dead & (has_lost_class or objects[is_dead].sum() * 20 >= objects.sum())
 
@@ -75,7 +78,7 @@ class Case:
         is_alive, step = np.zeros(self.matches.dataset.image_count, bool), len(rows) // 2_000 + 1
         is_alive[objects.images.take(self.tight[1])] = True
         images = objects.images.take(rows[::step][self.counted[::step]])
-        enough = np.count_nonzero(is_alive.take(images)) > 0.85 * len(images)
+        enough = np.count_nonzero(is_alive.take(images)) > _LIVE_SHARE * len(images)
         return bool(enough and not self._dead_classes.any())
 
     @cached_property
@@ -103,25 +106,26 @@ class Case:
         if self.looks_healthy or not len(self.rows):
             return False
         tight = self.pairs[self.pairs["overlap"] >= TIGHT]
-        if distinct_matches(tight) * 5 <= max(self.reachable, len(self.rows) / 2):
+        if distinct_matches(tight) <= _FEW * max(self.reachable, len(self.rows) / 2):
             return True
-        sizes, images = (
-            self.dataset.images.sizes.view(np.int64)[:, 0],
-            self.dataset.detections.images,
-        )
-        own, placed = sizes[images[self.rows]].tolist(), sizes[images[tight["detection"]]].tolist()
-        counts, fitting = Counter(own), Counter(placed)
-        due = {size: count * len(placed) / len(own) for size, count in counts.items()}
-        lacking = sum(count for size, count in due.items() if fitting[size] * 6 + 2 <= count)
-        return lacking >= max(6, len(placed) / 10)
+        # A resize leaves those images alone that have its size, or its longest or shortest side.
+        images = self.dataset.detections.images
+        sides = np.sort(self.dataset.images.sizes[images[np.append(self.rows, tight["detection"])]])
+        for keys in (*sides.T.tolist(), (sides[:, 0] * 1e6 + sides[:, 1]).tolist()):
+            own, placed = keys[: len(self.rows)], Counter(keys[len(self.rows) :])
+            [(usual, found)] = placed.most_common(1)
+            due = found * (len(own) / own.count(usual) - 1)  # on the others, at the same rate
+            if due >= max(8, found / 10, 4 * (len(tight) - found)):
+                return True
+        return False
 
     @cached_property
     def is_mislabelled(self) -> bool:
         """Whether confident detections mostly lie on other classes' objects, or some labels do."""
         if self.looks_healthy or self.joins_by_name or self.settings.class_agnostic:
             return False
-        sampler, placed = self.sampler, distinct_matches(self.pairs)
-        if placed >= 2 and distinct_matches(sampler.agreeing(self.pairs)) * 1.5 < placed:
+        sampler, placed = self.sampler, distinct_matches(pairs := closest(self.pairs))
+        if placed >= 2 and distinct_matches(sampler.agreeing(pairs)) < 0.75 * placed:
             return True
         scored, objects = self.matches.dataset.categories.ids, self.dataset.objects
         is_dead = np.zeros(self.dataset.class_count + 1, bool)
@@ -134,7 +138,8 @@ class Case:
         )
         labels = self.dataset.detections.classes
         rows = sampler.confident(is_stray.take(labels, mode="wrap"), min(2 * lost, 200))
-        pairs = sampler.pairs(rows)
+        pairs = closest(sampler.pairs(rows))
+
         pairs = pairs[is_dead[objects.classes[pairs["gt"]]]]
         found, own = (
             np.bincount(objects.classes[list(set(some["gt"].tolist()))], None, len(is_dead))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from detval.core.annotations import Images
 from detval.diagnostics.case import Case
 from detval.diagnostics.result_warnings import repeated_rows
 from detval.join.sample import LOOSE
 from detval.utils.text import counted, show
 
 _GLIMPSE = 64  # rows, which nearly always settle it
+_MOST_ROWS = 3_000
 _HIGH_SCORE = 0.45  # a lower threshold is common, and costs little
 
 
@@ -67,7 +69,11 @@ def warn_of_bare_images(case: Case) -> None:
     is_bare &= counts == 0
     if (bare := np.count_nonzero(is_bare)) < least:
         return
-    if 2 * bare > annotated or _is_missing_shard(case, is_bare, counts):
+    if (
+        2 * bare > annotated
+        or _is_regular(dataset.images, is_bare)
+        or _is_missing_shard(case, is_bare)
+    ):
         case.findings.warn(
             "images without detections",
             f"{case.detections.source} has no detections for {bare:,} of "
@@ -78,18 +84,34 @@ def warn_of_bare_images(case: Case) -> None:
         )
 
 
-def _is_missing_shard(case: Case, is_bare: np.ndarray, detections: np.ndarray) -> bool:
-    """An image is bare by nature if all its objects are missed and it has no false positive."""
+def _is_regular(images: Images, is_bare: np.ndarray) -> bool:
+    """Whether the bare images are a block or every nth, in order of id or in the list."""
+    listed = is_bare if images.positions is None else is_bare[images.positions.argsort()]
+    gaps = [np.diff(np.flatnonzero(marks)) for marks in (is_bare, listed)]
+    return any(np.bincount(own).max() >= max(7, 0.8 * len(own)) for own in gaps)
+
+
+def _is_missing_shard(case: Case, is_bare: np.ndarray) -> bool:
+    """An image is bare by nature if all its objects are missed and nothing else is detected."""
     own, rows = case.matches.dataset.objects, case.matches.cells.rows[case.counted]
     objects = np.bincount(own.images[rows[own.areas[rows] > 0]], minlength=len(is_bare))
-    found = np.bincount(own.images[case.true_positives(LOOSE)[1]], minlength=len(is_bare))
-    seen = found > 0
-    recall = found.sum() / max(objects.sum(), 1)
-    tidy = (np.count_nonzero((detections == found)[seen]) + 0.5) / (np.count_nonzero(seen) + 1)
-    # Generously, since misses come together, as on a dark image, and with fewer false positives.
-    expected = 1.3 * tidy * (max(1 - recall, 0.1) ** np.sqrt(objects[objects > 0])).sum()
+    miss = max(1 - len(case.true_positives(LOOSE)[1]) / max(objects.sum(), 1), 0.1)
+    # Generously, since misses come together, as on a dark image.
+    expected = 1.3 * _tidy_share(case) * (miss ** np.sqrt(objects[objects > 0])).sum()
     is_odd = np.count_nonzero(is_bare & (objects > 0)) >= expected + 2 * np.sqrt(expected) + 1
     return bool(is_odd and not case.findings.has("high scores"))
+
+
+def _tidy_share(case: Case) -> float:
+    """Of some images where something is found: those with no detection away from the objects."""
+    images = case.dataset.detections.images
+    is_sampled = np.zeros(case.dataset.image_count + 1, bool)
+    is_sampled[images[case.pairs["detection"]]] = True
+    rows = np.flatnonzero(is_sampled[images])
+    rows = rows[np.argsort(images[rows], kind="stable")][:_MOST_ROWS].astype(np.int32)
+    strays = np.setdiff1d(rows, case.sampler.pairs(rows, floor=0.1)["detection"])
+    sampled, untidy = (len(set(images[some].tolist())) for some in (rows, strays))
+    return (sampled - untidy + 0.5) / (sampled + 1)
 
 
 def _likely_cause(case: Case, is_bare: np.ndarray) -> str:

@@ -59,7 +59,8 @@ def _judge(case: Case, trial: Trial, *groups: Iterable[Reading]) -> bool:
             break
     if best is None or (verdict := trial.weigh(best)) is None:
         return False
-    if case.settings.box_format is not None:  # which says that the user knows the coordinates
+    # A stated format says that the user knows the coordinates.
+    if case.settings.box_format is not None or best.is_slight:
         verdict = verdict._replace(is_certain=False)
     kind = "box format" if best.is_expected else "coordinates"
     verdict.report(case.findings, kind, case.detections.source, best.words, best.advice)
@@ -76,6 +77,13 @@ def _formats(case: Case, trial: Trial) -> Iterator[Reading]:
         if name != (case.settings.box_format or "xywh"):
             boxes = to_xywh(given, name, trial.sizes)
             yield Reading(words, boxes, None, ("box_format", name), is_expected=True, favour=1.2)
+    x, y, third, fourth = given.T
+    for order, columns in {
+        "x, y, height, width": (x, y, fourth, third),
+        "x1, x2, y1, y2": (x, third, y - x, fourth - third),
+    }.items():
+        words = f"as {order}; write them as x, y, width, height"
+        yield Reading(words, np.stack(columns, axis=1, dtype=np.float64))
     for name in likely_formats(trial.objects)[1:]:
         words = f"if the ground truth's boxes are {name}; write those as xywh in pixels"
         objects = to_xywh(trial.objects, name, trial.object_sizes)
@@ -95,6 +103,9 @@ def _orientations(trial: Trial) -> Iterator[Reading]:
         boxes = trial.boxes[:, [1, 0, 3, 2]].copy() if swaps else trial.boxes.copy()
         boxes[:, :2] = np.where(mirrors, edges - boxes[:, :2] - boxes[:, 2:], boxes[:, :2])
         yield Reading(f"if they are taken to be {words}; undo that", boxes)
+    margins = np.pad(edges.max(axis=1, keepdims=True) - edges, ((0, 0), (0, 2))) / 2
+    words = "if the image is taken to be padded to a square, centred and not scaled; undo that"
+    yield Reading(words, trial.boxes - margins)
     for x, y, ratios in (("width", "height", edges), ("height", "width", trial.sizes)):
         words = (
             f"if their x is taken to be scaled by {y} / {x} and their y by {x} / {y}; width and "
@@ -106,8 +117,7 @@ def _orientations(trial: Trial) -> Iterator[Reading]:
 def _frames(trial: Trial) -> Iterator[Reading]:
     """Either side may be the resized one. It is likelier that which fills the images less well."""
     blames_objects = _misfit(trial.objects, trial.object_sizes) > _misfit(trial.boxes, trial.sizes)
-    for words, boxes, favour in _undone_frames(trial, trial.boxes):
-        yield Reading(f"if they are taken {words}", boxes, favour=favour * 0.9**blames_objects)
+    yield from _undone_frames(trial, trial.boxes, "", "", 0.9**blames_objects)
     (ours, theirs), edges = trial.all_pairs, trial.sizes[:, ::-1]
     for frame in fit_frames(trial.boxes[ours], trial.objects[theirs], edges[ours]):
         words = (
@@ -115,24 +125,29 @@ def _frames(trial: Trial) -> Iterator[Reading]:
             "scale it back to the image's own pixels, unless the detections were scaled twice"
         )
         favour = frame.favour * 0.9 ** (not blames_objects)
-        yield Reading(words, frame.apply(trial.boxes, edges), favour=favour)
+        yield Reading(
+            words, frame.apply(trial.boxes, edges), favour=favour, is_slight=frame.is_slight
+        )
 
 
 def _frames_of_layout(case: Case, trial: Trial, layout: str) -> Iterator[Reading]:
     given = to_xywh(case.detections.boxes[trial.rows], layout, None)
     if np.count_nonzero(given[:, 2:] < 0) * 10 <= len(given):
-        spelled = f"if they are taken to be {layout}{_SPELLED.get(layout, '')} and"
-        for words, boxes, favour in _undone_frames(trial, given):
-            words = f"{spelled} {words}, and pass box_format={layout!r}"
-            yield Reading(words, boxes, favour=favour * 0.9)
+        spelled = f"to be {layout}{_SPELLED.get(layout, '')} and "
+        yield from _undone_frames(trial, given, spelled, f", and pass box_format={layout!r}", 0.9)
 
 
-def _undone_frames(trial: Trial, boxes: np.ndarray) -> Iterator[tuple[str, np.ndarray, float]]:
+def _undone_frames(
+    trial: Trial, boxes: np.ndarray, before: str, after: str, favour: float
+) -> Iterator[Reading]:
     (ours, theirs), edges = trial.all_pairs, trial.sizes[:, ::-1]
     for frame in fit_frames(trial.objects[theirs], boxes[ours], edges[ours]):
-        way_out = "scale them back to the image's own pixels"
-        words = f"to lie in another frame: {frame.describe(edges[0])}; {way_out}"
-        yield words, frame.undo(boxes, edges), frame.favour
+        words = (
+            f"if they are taken {before}to lie in another frame: {frame.describe(edges[0])}; scale "
+            f"them back to the image's own pixels{after}"
+        )
+        undone = frame.undo(boxes, edges)
+        yield Reading(words, undone, favour=favour * frame.favour, is_slight=frame.is_slight)
 
 
 def _misfit(boxes: np.ndarray, sizes: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from detval.errors import Advice, Findings
 from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, distinct_matches
 
 _LEVELS = (LOOSE, TIGHT, 0.9)
+_CLEAR, _NOTABLE = 8, 5  # matches beyond a multiple of those by chance
 
 
 class Verdict(NamedTuple):
@@ -20,15 +21,17 @@ class Verdict(NamedTuple):
     then: int  # and of the other
     tried: int
     is_tight: bool
+    is_partial: bool = False  # it leaves most of them unexplained
 
     def report(
         self, findings: Findings, kind: str, source: str, reading: str, advice: Advice | None = None
     ) -> None:
         """`reading` follows "so many do"."""
+        caveat = ", so this may be only part of the cause," * self.is_partial
         (findings.suspect if self.is_certain else findings.warn)(
             kind,
             f"{source}: {self.now} of {self.tried} confident detections hit an object"
-            f"{' closely' * self.is_tight}, but {self.then} do {reading}",
+            f"{' closely' * self.is_tight}, but {self.then} do{caveat} {reading}",
             advice,
         )
 
@@ -71,13 +74,14 @@ def weigh(
     is_specific = chance is None or then[0] > 1.5 * chance[0]
     least = [4, 3] if is_expected else [8, 8]
     mostly_tight, mostly_exact = then[1:] >= np.maximum(least, reachable / 2)
-    is_certain = margin >= 8 or (mostly_tight and is_specific) or (mostly_exact and is_expected)
-    is_likely = mostly_tight or (margin >= 5 and then[0] >= reachable / 3)
+    is_partial = then[0] < reachable / 3
+    is_certain = (
+        margin >= _CLEAR or (mostly_tight and is_specific) or (mostly_exact and is_expected)
+    )
+    is_likely = mostly_tight or (margin >= _NOTABLE and not is_partial)
     is_likely |= is_specific and then[0] >= reachable / 2 and then[1] >= least[0] / 2
     if not (is_certain or is_likely):
         return None
-    loses_matches = now[1] > 1 + then[1] / 8
+    is_certain &= not is_partial and now[1] <= 1 + then[1] / 8  # nor if it throws away matches
     level = int(leads.argmax())
-    return Verdict(
-        bool(is_certain and not loses_matches), now[level], then[level], tried, level > 0
-    )
+    return Verdict(bool(is_certain), now[level], then[level], tried, level > 0, bool(is_partial))

@@ -16,7 +16,8 @@ _UNITS = {
     "shortest side": lambda edges: edges.min(axis=1, keepdims=True),
     "pixel": lambda edges: np.ones((len(edges), 1)),
 }
-_LETTERBOX, _SHIFT = "letterbox", "shift"
+_LETTERBOX, _CROP, _SHIFT = "letterbox", "crop", "shift"
+_SLIGHT = 16  # pixels of shift, which may be the model's own fault
 _AGREEMENT = 0.03  # between the logarithms of two canvases
 _MOST_VOTES = 200
 _ROUND_STEPS = ((32, 50), (10,), (1,), (0.25,))
@@ -35,14 +36,18 @@ class Frame(NamedTuple):
         is_plain = width == height and (is_round or self.kind != "pixel")
         return (1 + 0.04 * is_round + 0.02 * is_plain) * (1 if self.kind in _UNITS else 0.98)
 
+    @property
+    def is_slight(self) -> bool:
+        return self.kind == _SHIFT and abs(self.canvas).max() <= _SLIGHT
+
     def _map(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For images of these widths and heights: what xywh is multiplied by, and what is added."""
         shifts = np.zeros((len(edges), 4))
         if self.kind == _SHIFT:
             return np.ones(4), shifts + np.append(self.canvas, [0, 0])
-        if self.kind != _LETTERBOX:
+        if self.kind in _UNITS:
             return np.tile(self.canvas / _UNITS[self.kind](edges), 2), shifts
-        scales = (self.canvas / edges).min(axis=1, keepdims=True)
+        scales = (np.max if self.kind == _CROP else np.min)(self.canvas / edges, 1, keepdims=True)
         shifts[:, :2] = (self.canvas - scales * edges) / 2
         return scales, shifts
 
@@ -61,6 +66,8 @@ class Frame(NamedTuple):
             return f"x is shifted by {x} and y by {y}, at the same scale, as by a crop or padding"
         if self.kind == _LETTERBOX:
             rule = f"x and y are scaled alike to fit a letterbox of {x} x {y}, and centred in it"
+        elif self.kind == _CROP:
+            rule = f"x and y are scaled alike to cover {x} x {y}, and cropped to that in the centre"
         elif self.kind == "width":
             rule = f"x is scaled by {x} / width and y by {y} / height"
         else:
@@ -68,7 +75,7 @@ class Frame(NamedTuple):
             both = f"x and y are scaled by {x}{unit}"
             rule = both if x == y else f"x is scaled by {x}{unit} and y by {y}{unit}"
         if not edges.all():
-            return rule
+            return f"{rule} (which may vary by image, as the ground truth's sizes would show)"
         _, _, width, height = self.apply(np.append([0, 0], edges), edges[None])[0]
         return (
             f"{rule} (an image of {edges[0]:g} x {edges[1]:g} becomes {width:.4g} x {height:.4g})"
@@ -88,13 +95,13 @@ def fit_frames(originals: np.ndarray, resized: np.ndarray, edges: np.ndarray) ->
     for kind, unit in _UNITS.items():
         if (canvas := _agreed(scales[rows] * unit(edges[rows]))) is not None:
             yield Frame(kind, canvas)
-    # One axis of a letterbox has no padding. It gives the scale, and the other the padding.
+    # One axis of a letterbox or a crop is whole. It gives the scale, and the other the margin.
     rows, axes = np.nonzero(fits & (abs(stretches[:, ::-1] / scales - 1) < 0.2))
     rows, scale = rows[:_MOST_VOTES], scales[rows, axes][:_MOST_VOTES, None]
     off_centre = (low + high - edges)[rows]
     canvases = 2 * resized[rows, :2] + resized[rows, 2:] - scale * off_centre
     if (canvas := _agreed(canvases)) is not None:
-        yield Frame(_LETTERBOX, canvas)
+        yield from (Frame(_LETTERBOX, canvas), Frame(_CROP, canvas))
     rows = np.flatnonzero((abs(stretches - 1) < 0.2).all(axis=1))[:_MOST_VOTES]
     shifts = (resized[:, :2] + resized[:, 2:] / 2 - (low + high) / 2)[rows]
     if (shift := _mode(shifts, np.median(originals[:, 2:]) / 10)) is not None:
@@ -118,7 +125,7 @@ def _agreed(canvases: np.ndarray) -> np.ndarray | None:
         return None
     if abs(logs[0] - logs[1]) < _AGREEMENT / 2:
         logs[:] = logs.mean()
-    return np.array([_rounded(side) for side in np.exp(logs).tolist()])
+    return np.array([_rounded(side) for side in np.exp(logs).tolist()], np.float64)
 
 
 def _rounded(side: float) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,84 +13,101 @@ from detval.core.ids import Ids, loosely
 from detval.diagnostics.case import Case
 from detval.errors import Findings
 from detval.join.classes import DROPPED, distinct_labels, map_labels
-from detval.join.sample import OVERWHELMING
+from detval.join.sample import OVERWHELMING, closest
 from detval.utils.text import counted, printable, show
 
-_MOST_DETECTIONS = 20_000  # enough for rare classes to have a say
-_BY_CHANCE = math.log(1e-5)  # a numbering that is less likely than this is no accident
+_SAMPLES = (2_000, 20_000)  # detections; the larger is for rare labels that no rule places
+_MOST_PAIRS = 400_000  # of boxes, which crowded images reach sooner
+# Logarithms of how seldom chance gives a numbering that is certain, and one that is likely.
+_CERTAIN, _LIKELY = math.log(1e-5), math.log(1e-2)
+_ENOUGH = 20  # votes; a model that confuses classes now and then gives fewer in a row
 _SHORT_MAP = 20  # labels, up to which a mapping also has those that stay as they are
 
 Votes = Counter[tuple[int, int]]  # for a label and a class: the objects of one found by the other
 
 
+class Numbering(NamedTuple):
+    classes: np.ndarray  # for each label
+    is_rule: bool = False  # one of the usual ways, and not just what the votes give
+    label_map: int | str | None = None  # if it takes no mapping to say
+
+
 def check_labels(case: Case) -> bool:
     labels, label_of_row = distinct_labels(case.detections, 1)
-    current = np.full(len(labels) + 1, UNKNOWN, np.int32)
+    categories, current = case.dataset.categories, np.full(len(labels) + 1, UNKNOWN, np.int32)
     current[label_of_row] = case.dataset.detections.classes
-    votes, current = _count_votes(case, label_of_row, current), current[:-1]
-    if not votes:
-        return False
-    label_map, proposed = _solve(labels, votes, current, case.dataset.categories)
-    is_changed = (proposed != current).tolist()
+    current = current[:-1]
+    for most in _SAMPLES:
+        votes, true_positives = _count_votes(case, label_of_row, most)
+        if not votes:
+            return False
+        numbering = _solve(labels, votes, current, categories)
+        proposed, is_changed = numbering.classes, (numbering.classes != current).tolist()
+        unsure = sum(votes[key] < 2 for key in enumerate(proposed.tolist()) if is_changed[key[0]])
+        is_settled = any(is_changed) and (numbering.is_rule or not unsure)
+        if is_settled or 2 * len(case.sampler.objects) <= most:
+            break
     changed = Counter({key: count for key, count in votes.items() if is_changed[key[0]]})
     now, then = _agreeing(changed, current), _agreeing(changed, proposed)
     if then < OVERWHELMING * now + 2 or then < changed.total() / 2:
         return False
-    is_certain = _weigh(votes, changed, current, proposed, labels, label_map)
-    if is_certain is None:
+    is_certain, is_likely = _weigh(votes, changed, current, numbering, labels)
+    if not is_likely:
         return False
-    unsure = sum(votes[key] < 2 for key in enumerate(proposed.tolist()) if is_changed[key[0]])
-    caveat = f" ({unsure:,} of them on thin evidence)" if unsure and label_map is None else ""
-    if label_map is None or isinstance(label_map, dict):
-        label_map = _as_mapping(labels, proposed, case.dataset.categories)
+    # A numbering that throws away true positives is never certain, beyond the odd coincidence.
+    lost = now + sum(count for label, count in true_positives.items() if proposed[label] < 0)
+    is_broad = numbering.is_rule and len({label for label, _ in changed}) >= 10
+    is_certain &= lost * (12 if is_broad else 50) <= then and case.settings.label_map is None
+    label_map: Any = numbering.label_map
+    label_map = _as_mapping(labels, proposed, categories) if label_map is None else label_map
     label, index = max(changed, key=lambda key: changed[key] * (proposed[key[0]] == key[1]))
-    is_certain &= case.settings.label_map is None
+    others = " and the others are renumbered too" * (sum(is_changed) > 1)
+    others += f" ({unsure:,} on thin evidence)" * (unsure > 0 and not numbering.is_rule)
     doubt = "" if is_certain else "unless the model confuses these classes, "
     (case.findings.suspect if is_certain else case.findings.warn)(
         "labels",
         f"{case.detections.source}: of {counted(changed.total(), 'object')} that confident "
-        f"detections find, {now} have the detection's category, but {then} do if label "
-        f"{show(labels.at(label))} is category {show(case.dataset.categories.ids.at(index))} and "
-        f"other labels are renumbered too{caveat}; {doubt}pass "
-        f"label_map={printable(repr(label_map))}",
+        f"detections find, {now} have their best detection's category, but {then} do if label "
+        f"{show(labels.at(label))} is category {show(categories.ids.at(index))}{others}; {doubt}"
+        f"pass label_map={printable(repr(label_map))}",
         ("label_map", label_map),
     )
     return True
 
 
-def _count_votes(case: Case, label_of_row: np.ndarray, current: np.ndarray) -> Votes:
-    """A detection goes to its closest object, which takes the label of its best detection."""
-    pairs = case.sampler.pairs(case.sampler.confident(most=_MOST_DETECTIONS))
-    pairs = pairs[current[label_of_row[pairs["detection"]]] != DROPPED]
-    pairs = pairs[np.argsort(-pairs["overlap"], kind="stable")]
-    pairs = pairs[np.unique(pairs["detection"], return_index=True)[1]]
-    pairs = pairs[np.argsort(-case.dataset.detections.scores[pairs["detection"]], kind="stable")]
+def _count_votes(case: Case, label_of_row: np.ndarray, most: int) -> tuple[Votes, Counter[int]]:
+    """An object takes the label of its best detection. Also each label's true positives."""
+    sampler, own = case.sampler, case.dataset.detections
+    crowding = case.settings.geometry.cost * len(sampler.objects) / case.dataset.image_count
+    rows = sampler.confident(most=max(len(case.rows), min(most, int(_MOST_PAIRS / crowding))))
+    pairs = closest(sampler.pairs(rows[own.classes[rows] != DROPPED]))
+    true_positives = Counter(label_of_row[sampler.agreeing(pairs)["detection"]].tolist())
+    pairs = pairs[np.argsort(-own.scores[pairs["detection"]], kind="stable")]
     pairs = pairs[np.unique(pairs["gt"], return_index=True)[1]]
     labels, classes = label_of_row[pairs["detection"]], case.dataset.objects.classes[pairs["gt"]]
-    return Counter(zip(labels.tolist(), classes.tolist(), strict=True))
+    return Counter(zip(labels.tolist(), classes.tolist(), strict=True)), true_positives
 
 
 def _agreeing(votes: Votes, classes: np.ndarray) -> int:
     return sum(votes[key] for key in enumerate(classes.tolist()))
 
 
-def _solve(
-    labels: Ids, votes: Votes, current: np.ndarray, categories: Categories
-) -> tuple[Any, np.ndarray]:
-    """A rule and each label's class under it, or None and the classes that the votes alone give.
-
-    A rule is better if the votes allow it, since it also places the labels that found nothing.
-    """
+def _solve(labels: Ids, votes: Votes, current: np.ndarray, categories: Categories) -> Numbering:
+    """A rule is best if the votes allow it, since it also places the labels that found nothing."""
     free = _assign(votes, current, len(categories.ids))
     best = [votes[key] for key in enumerate(free.tolist())]
-    allowed = []
-    for rule, classes in _rules(labels.tolist(), categories, votes):
-        own = [votes[key] for key in enumerate(classes.tolist())]
-        objects = zip(best, own, classes.tolist(), strict=True)
-        is_refuted = any(b >= 2 * n + (1 if index < 0 else 3) for b, n, index in objects)
-        if not is_refuted and sum(own) >= 0.8 * sum(best):
-            allowed.append(((sum(own), np.count_nonzero(classes >= 0)), rule, classes))
-    return max(allowed, key=lambda one: one[0])[1:] if allowed else (None, free)
+
+    def is_allowed(rule: Numbering) -> bool:
+        own = [votes[key] for key in enumerate(rule.classes.tolist())]
+        by_label = zip(best, own, rule.classes.tolist(), strict=True)
+        is_refuted = any(most >= 2 * n + (1 if index < 0 else 3) for most, n, index in by_label)
+        return not is_refuted and sum(own) >= 0.8 * sum(best)
+
+    return max(
+        filter(is_allowed, _rules(labels.tolist(), categories, votes)),
+        key=lambda rule: (_agreeing(votes, rule.classes), np.count_nonzero(rule.classes >= 0)),
+        default=Numbering(free),
+    )
 
 
 def _assign(votes: Votes, current: np.ndarray, class_count: int) -> np.ndarray:
@@ -109,64 +126,56 @@ def _assign(votes: Votes, current: np.ndarray, class_count: int) -> np.ndarray:
     return classes
 
 
-def _rules(labels: list[Any], categories: Categories, votes: Votes) -> Iterator[tuple[Any, Any]]:
-    """The usual ways of numbering classes, as label maps, each with the labels' classes."""
+def _rules(labels: list[Any], categories: Categories, votes: Votes) -> Iterator[Numbering]:
+    """Offsets, and positions among the classes: in order of id, of the list, and of name."""
     numbers: list[Any] = list(map(loosely, labels))
     if not all(isinstance(number, int) for number in numbers):
         return
     label, index = max(votes, key=votes.__getitem__)
-    shown = (
-        [id_ - numbers[label]] if isinstance(id_ := loosely(categories.ids.at(index)), int) else []
-    )
-    rules: list[Any] = [0, 1, -1, "contiguous-from-0", "contiguous-from-1", *shown]
-    for rule in rules:
-        classes = map_labels(labels, rule, categories, Findings())
-        yield "contiguous" if rule == "contiguous-from-0" and 0 in numbers else rule, classes
-    orders = [np.argsort(categories.attribute("name"), kind="stable")]
-    for order in (
-        orders if categories.positions is None else [categories.positions.argsort(), *orders]
-    ):
+    id_ = loosely(categories.ids.at(index))
+    rules: list[Any] = [0, 1, -1, "contiguous-from-0", "contiguous-from-1"]
+    for rule in [*rules, id_ - numbers[label]] if isinstance(id_, int) else rules:
+        spelled = "contiguous" if rule == "contiguous-from-0" and 0 in numbers else rule
+        yield Numbering(map_labels(labels, rule, categories, Findings()), True, spelled)
+    for column in (categories.positions, categories.attribute("name")):
+        if column is None:
+            continue
         for first in (0, 1):
-            index_of = dict(enumerate(order.tolist(), first))
-            yield {}, np.array([index_of.get(number, UNKNOWN) for number in numbers], np.int32)
+            index_of = dict(enumerate(np.argsort(column, kind="stable").tolist(), first))
+            yield Numbering(np.array([index_of.get(n, UNKNOWN) for n in numbers], np.int32), True)
 
 
 def _weigh(
-    votes: Votes, changed: Votes, current: np.ndarray, proposed: np.ndarray, labels: Ids,
-    rule: Any,
-) -> bool | None:  # fmt: skip
-    """Whether the numbering is certain or just likely, or None if it is neither."""
-    now, then, is_rule = _agreeing(changed, current), _agreeing(changed, proposed), rule is not None
+    votes: Votes, changed: Votes, current: np.ndarray, numbering: Numbering, labels: Ids
+) -> tuple[bool, bool]:
+    """Whether the votes make the numbering certain, and whether likely."""
+    proposed, is_rule, label_map = numbering
     tries, objects = Counter[int](), Counter[int]()
     for (label, index), count in votes.items():
         tries[label] += count
         objects[index] += count
     witnesses = {key: changed[key] for key in enumerate(proposed.tolist()) if changed[key]}
-    # Without a rule, each label's first vote only chooses its class.
+    then, total = sum(witnesses.values()), votes.total()
+    spent = int(not is_rule)  # a label's first vote, on choosing its class
     log_chance = sum(
-        _log_tail(
-            count - (not is_rule), tries[label] - (not is_rule), objects[index] / votes.total()
-        )
+        _log_tail(count - spent, tries[label] - spent, objects[index] / total)
         for (label, index), count in witnesses.items()
     )
-    # That labels which the ground truth lacks find a place is evidence too.
+    # That labels which the ground truth lacks find a class is evidence too.
     placed = sum(count for (label, _), count in witnesses.items() if current[label] == UNKNOWN)
     lacking = sum(count for label, count in tries.items() if current[label] == UNKNOWN)
     explains = placed > 0.75 * lacking and (placed >= 8 or (is_rule and proposed.min() >= 0))
-    is_major = then * 10 >= votes.total()
+    is_major = is_rule or then * 10 >= total  # among many classes, a few are always confused
     if len(witnesses) == 1:  # as with a model that calls dogs cats, unless it counts classes
         [(label, _)] = witnesses
-        is_clear = explains and (isinstance(rule, str) or loosely(labels.at(label)) in (0, 1))
-        is_likely = explains or (then >= 8 and 2 * then >= votes.total())
+        counts_classes = isinstance(label_map, str) or loosely(labels.at(label)) in (0, 1)
+        is_clear, is_likely = explains and counts_classes, explains or then >= max(8, total / 2)
     else:
-        is_clear = (is_major or is_rule) and (explains or log_chance < _BY_CHANCE)
-        is_likely = is_clear or (log_chance < _BY_CHANCE and sorted(witnesses.values())[-2] >= 5)
-    # A numbering that throws away true positives is never certain, beyond the odd coincidence.
-    keeps_hits = now * (12 if is_rule and len(witnesses) >= 10 else 50) <= then
-    is_certain = (
-        is_clear and keeps_hits and then >= max(4 if explains else 20, 0.6 * changed.total())
-    )
-    return is_certain if is_likely else None
+        is_clear = is_major and (explains or log_chance < _CERTAIN)
+        is_mutual = sorted(witnesses.values())[-2] >= 5 and log_chance < _CERTAIN
+        is_likely = is_clear or is_mutual or (then * 3 >= total and log_chance < _LIKELY)
+    enough = 4 if explains and is_rule else _ENOUGH
+    return is_clear and then >= max(enough, 0.6 * changed.total()), is_likely
 
 
 def _log_tail(successes: int, trials: int, chance: float) -> float:

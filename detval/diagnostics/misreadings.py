@@ -4,8 +4,7 @@ import numpy as np
 
 from detval.diagnostics.case import Case
 from detval.diagnostics.coordinates import check_coordinates, check_idle_boxes, warn_if_normalised
-from detval.diagnostics.evidence import chance_shifts
-from detval.diagnostics.image_ids import check_image_ids, moved_on
+from detval.diagnostics.image_ids import check_image_ids
 from detval.diagnostics.labels import check_labels
 from detval.diagnostics.pose_order import check_pose_order
 from detval.diagnostics.shapes import check_detections, check_objects
@@ -45,15 +44,20 @@ def explain(case: Case) -> None:
 def _warn_of_chance(case: Case) -> None:
     sampler, images = case.sampler, case.dataset.detections.images[case.rows]
 
+    # Chance is best tried on images of the same size, or of the nearest.
+    keys = np.column_stack([case.dataset.images.sizes[images], images])
+    distinct, indices = np.unique(keys, return_inverse=True, axis=0)
+    alike, indices = distinct[:, 2], indices.ravel()
+
     def found_and_luck(floor: float) -> tuple[int, int]:
-        others = (moved_on(images, shift) for shift in chance_shifts(len(set(images.tolist()))))
+        others = (np.roll(alike, shift)[indices] for shift in (1, -1) if len(alike) > 1)
         found = [
             distinct_matches(sampler.pairs(case.rows, on, None, floor)) for on in (images, *others)
         ]
         return found[0], max(found[1:], default=0)
 
     found, luck = found_and_luck(LOOSE)
-    if found > 2 * luck + 2 or found >= case.reachable / 4:
+    if found > 2 * luck + 2 + case.reachable / 25 or found >= case.reachable / 4:
         return
     # A model that is merely loose comes near its objects.
     near, near_by_luck = found_and_luck(_NEAR)

@@ -22,7 +22,8 @@ class Reading(NamedTuple):
     boxes: np.ndarray | None  # the detections', if it changes them
     objects: np.ndarray | None = None
     advice: Advice | None = None
-    is_expected: bool = False
+    is_expected: bool = False  # see `weigh`
+    is_slight: bool = False  # and so never certain
     favour: float = 1  # between readings that fit alike
 
 

@@ -40,11 +40,14 @@ def link_images(
                 owner = "the results' own 'images'"
             elif names:
                 image += f", file_name {show(names[entries[row]])}"
+            hint = ", and that image_id is no index into the data set" * (
+                detections.image_ids.at(row) == 0
+            )
             findings.refuse(
                 "unknown image",
                 f"{detections.locate(row)}{more_like_it(len(rows))} has {image}, which {problem} "
                 f"images of {owner} (ids {show(listed.ids.take(slice(7)).tolist())}); check that "
-                "both cover the same images and name them alike",
+                f"both cover the same images and name them alike{hint}",
             )
     return np.maximum(indices, UNKNOWN)
 

@@ -69,6 +69,13 @@ class Sampler:
         return pairs[classes[pairs["detection"]] == self.dataset.objects.classes[pairs["gt"]]]
 
 
+def closest(pairs: np.ndarray) -> np.ndarray:
+    """Each detection's pair with the most overlap. A detection's pairs come together."""
+    opens = np.diff(pairs["detection"], prepend=-1) != 0
+    best = np.maximum.reduceat(pairs["overlap"], np.flatnonzero(opens))
+    return pairs[pairs["overlap"] == best[opens.cumsum() - 1]]
+
+
 def distinct_matches(pairs: np.ndarray) -> int:
     """Many detections on one object count once, and so does one detection on many."""
     return min(len(set(pairs["gt"].tolist())), len(set(pairs["detection"].tolist())))

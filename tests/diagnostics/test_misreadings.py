@@ -129,6 +129,25 @@ def test_a_model_that_calls_dogs_cats_is_scored(share, lists_cats):
         assert quietly(gt, detections).map == quietly(gt, dogs).map
 
 
+def test_a_map_that_drops_a_runner_ups_true_positives_is_only_offered():
+    gt, detections = scene(category_ids=[8, 18])
+    runners_up = changed(detections[::12], "score", lambda score: score / 2)
+    confused = changed(detections, "category_id", {8: 3, 18: 17}.get)
+    assert_warns_once(quietly(gt, confused + runners_up), "unless the model confuses")
+
+
+def test_a_bias_of_a_few_pixels_is_the_models_own():
+    gt, detections = scene(sizes=[(64, 48)], images=40)
+    assert quietly(gt, moved(gt, detections, lambda box, *_: np.add(box, [4, 4, 0, 0]))).map < 0.3
+
+
+@pytest.mark.parametrize("factor", [1e-300, 1e-17, 1e17, 1e150, 1e300])
+def test_absurd_scales_end_no_training_run(factor):
+    gt, detections = scene()
+    predictions = per_image(gt, moved(gt, detections, lambda box, *_: np.multiply(box, factor)))[0]
+    assert computed(fed(predictions, gt=gt)).warnings
+
+
 @pytest.mark.parametrize("spell", [str, str.upper, " {} ".format])
 def test_labels_that_are_names_just_work(spell, score):
     gt, detections = scene()
@@ -223,6 +242,7 @@ def test_images_that_are_bare_by_nature():
     for seed in range(20):
         gt, detections = scene(seed, images=60, objects=1 + seed % 3)
         confident = [record for record in detections if record["score"] > 0.52]
+        confident += changed(confident, "category_id", lambda id_: id_ % 3 + 1)[: seed % 2 * 999]
         assert quietly(gt, changed(confident, "score", lambda score: score - 0.5)).warnings == []
 
 
@@ -251,6 +271,9 @@ def test_runs_that_are_written_wrongly(words):
     gt, detections = scenes.detector_scene(0, "segm", noise=0.03)
     with refusal("their masks", words):
         quietly(gt, redrawn(detections, RUNS[words]), iou_type="segm")
+    as_runs = gt | {"annotations": redrawn(gt["annotations"], np.asarray)}
+    with refusal("their masks", words):
+        quietly(as_runs, redrawn(detections, RUNS[words]), iou_type="segm")
     wrong = redrawn(gt["annotations"], RUNS[words])
     with refusal("annotations[0]", "bbox", words):
         quietly(gt | {"annotations": wrong}, detections, iou_type="segm")

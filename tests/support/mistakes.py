@@ -13,9 +13,9 @@ def resized(scale):
     return move
 
 
-def letterbox(across, down):
+def letterbox(across, down, fit=min):
     def scale(width, height):
-        factor = min(across / width, down / height)
+        factor = fit(across / width, down / height)
         return factor, factor, (across - factor * width) / 2, (down - factor * height) / 2
 
     return resized(scale)
@@ -43,6 +43,12 @@ FRAMES = {
     "oblong letterbox": (letterbox(512, 320), "letterbox of 512 x 320"),
     "padded square": (resized(lambda *sides: [1024 / max(sides)] * 2), "1024 / longest side"),
     "shortest side": (resized(lambda *sides: [800 / min(sides)] * 2), "800 / shortest side"),
+    "centre crop": (letterbox(512, 512, max), "cover 512 x 512"),
+    "centred padding": (
+        resized(lambda w, h: (1, 1, (max(w, h) - w) / 2, (max(w, h) - h) / 2)),
+        "padded to a square",
+    ),
+    "both x first": (as_corners(lambda box, *_: box, (0, 2, 1, 3)), "x1, x2, y1, y2"),
     "half": (resized(lambda *_: (0.5, 0.5)), "scaled by 0.5"),
     "crop": (resized(lambda *_: (1, 1, -120, -90)), "shifted by -1"),
     "swapped sizes": (resized(lambda w, h: (h / w, w / h)), "width and height were swapped"),
