@@ -321,15 +321,18 @@ cdef class RecordReader:
         cdef PyObject* key
         cdef PyObject* value
         cdef unsigned int seen = 0, absent
-        cdef Field field
-        while PyDict_Next(item, &cursor, &key, &value):
-            held = <object>value
-            field = self.field_of(key, cursor)
-            if not self.table.fields >> field & 1 or held is None:
-                continue
-            seen |= 1 << field
+        cdef Field field = UNUSED
+        held = None
+        # Entering a `try` costs as much as a field, so it is entered again only after a fault.
+        while True:
             try:
-                read_field(self.table, field, held, record)
+                while PyDict_Next(item, &cursor, &key, &value):
+                    held = <object>value
+                    field = self.field_of(key, cursor)
+                    if self.table.fields >> field & 1 and held is not None:
+                        seen |= 1 << field
+                        read_field(self.table, field, held, record)
+                break
             except BadValue as problem:
                 if self.table.kind == DETECTIONS and str(problem) == NOT_FINITE:
                     self.keep_as_infinite(field, held, record)

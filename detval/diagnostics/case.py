@@ -54,32 +54,38 @@ class Case:
         return ~self.matches.dataset.objects.ignored.take(self.matches.cells.rows)
 
     @cached_property
-    def _dead_classes(self) -> np.ndarray:
-        """Of the scored ones: those whose best detections find few of their objects.
+    def _found_by_class(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each scored class's objects, and the true positives among as many of its best detections.
 
         Recall would not do, since a model that gives each box every label finds them anyway.
         """
         cells, starts = self.matches.cells, self.matches.ranking.class_starts
-        ignored = np.flatnonzero(~self.counted)
         firsts = cells.starts[cells.class_cells]
-        objects = np.diff(firsts - ignored.searchsorted(firsts))
+        objects = np.diff(firsts - np.flatnonzero(~self.counted).searchsorted(firsts))
         ends = np.stack([starts[:-1], np.minimum(starts[:-1] + objects, starts[1:])])
         before, after = self.tight[0].searchsorted(ends.astype(np.int32))
-        is_dead = after - before < _FEW * objects
-        has_lost_class = ((after == before) & (objects >= 4)).any()
+        return objects, after - before
+
+    @cached_property
+    def _dead_classes(self) -> np.ndarray:
+        """Those that find few of their objects, if one finds none or they add up."""
+        objects, found = self._found_by_class
+        is_dead, has_lost_class = found < _FEW * objects, ((found == 0) & (objects >= 4)).any()
         return is_dead & (has_lost_class or objects[is_dead].sum() * 20 >= objects.sum())
 
     @cached_property
-    def looks_healthy(self) -> bool:
-        """Whether something is found in nearly all classes and images."""
+    def _looks_alive(self) -> bool:
+        """Whether a fair share of the objects is found, and something in nearly all images."""
         if not any(LOOSE <= one <= TIGHT + 0.01 for one in self.settings.thresholds):
             return False
         objects, rows = self.matches.dataset.objects, self.matches.cells.rows
         is_alive, step = np.zeros(self.matches.dataset.image_count, bool), len(rows) // 2_000 + 1
         is_alive[objects.images.take(self.tight[1])] = True
         images = objects.images.take(rows[::step][self.counted[::step]])
-        enough = np.count_nonzero(is_alive.take(images)) > _LIVE_SHARE * len(images)
-        return bool(enough and not self._dead_classes.any())
+        if np.count_nonzero(is_alive.take(images)) <= _LIVE_SHARE * len(images):
+            return False
+        counts, found = self._found_by_class
+        return bool(found.sum() >= _FEW * counts.sum())
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -103,7 +109,7 @@ class Case:
     @cached_property
     def is_misplaced(self) -> bool:
         """Whether confident detections fit next to nothing: anywhere, or on images of some size."""
-        if self.looks_healthy or not len(self.rows):
+        if self._looks_alive or not len(self.rows):
             return False
         tight = self.pairs[self.pairs["overlap"] >= TIGHT]
         if distinct_matches(tight) <= _FEW * max(self.reachable, len(self.rows) / 2):
@@ -122,12 +128,18 @@ class Case:
     @cached_property
     def is_mislabelled(self) -> bool:
         """Whether confident detections mostly lie on other classes' objects, or some labels do."""
-        if self.looks_healthy or self.joins_by_name or self.settings.class_agnostic:
+        if self.joins_by_name or self.settings.class_agnostic:
             return False
-        sampler, placed = self.sampler, distinct_matches(pairs := closest(self.pairs))
-        if placed >= 2 and distinct_matches(sampler.agreeing(pairs)) < 0.75 * placed:
-            return True
-        scored, objects = self.matches.dataset.categories.ids, self.dataset.objects
+        if not self._looks_alive:
+            placed = distinct_matches(pairs := closest(self.pairs))
+            if placed >= 2 and distinct_matches(self.sampler.agreeing(pairs)) < 0.75 * placed:
+                return True
+        return bool(self._dead_classes.any()) and self._are_dead_classes_taken()
+
+    def _are_dead_classes_taken(self) -> bool:
+        """Whether their objects are found under other labels: on the whole, or in two classes."""
+        sampler, objects = self.sampler, self.dataset.objects
+        scored = self.matches.dataset.categories.ids
         is_dead = np.zeros(self.dataset.class_count + 1, bool)
         is_dead[self.dataset.categories.ids.find(scored)[self._dead_classes]] = True
         if (lost := int(is_dead[objects.classes[sampler.objects]].sum())) < 2:
