@@ -13,7 +13,6 @@ _PHASES = {
     "narrow": "join and check",
     "match": "rank and match",
     "Result": "accumulate",
-    "looks_healthy": "diagnoses, warnings",
     "diagnose": "diagnoses, warnings",
 }
 

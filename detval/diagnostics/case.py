@@ -36,17 +36,23 @@ class Case:
         by_name = joins_classes_by_name(self.detections, self.ground_truth)
         return by_name and self.settings.label_map is None
 
-    def true_positives(self, overlap: float) -> tuple[np.ndarray, np.ndarray]:
+    def true_positives(self, overlap: float, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Their ascending positions and their objects' rows, at the nearest threshold."""
         thresholds, main = self.settings.thresholds, self.settings.main_range
         index = min(range(len(thresholds)), key=lambda at: abs(thresholds[at] - overlap))
         lanes = self.matches.lanes_for(index, main)
-        claims = np.flatnonzero(lanes.claims["tps"] & lanes.bit(index, main))
-        return lanes.claims["position"].take(claims), lanes.claims["gt"].take(claims)
+        claims = lanes.claims[::step]
+        rows = np.flatnonzero(claims["tps"] & lanes.bit(index, main))
+        return claims["position"][rows], claims["gt"][rows]
+
+    @property
+    def _step(self) -> int:
+        """Where images are crowded, every so many of the matches tell as much as all."""
+        return len(self.matches.cells.rows) // (20 * self.matches.dataset.image_count + 1) + 1
 
     @cached_property
     def tight(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.true_positives(TIGHT)
+        return self.true_positives(TIGHT, self._step)
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -64,7 +70,7 @@ class Case:
         objects = np.diff(firsts - np.flatnonzero(~self.counted).searchsorted(firsts))
         ends = np.stack([starts[:-1], np.minimum(starts[:-1] + objects, starts[1:])])
         before, after = self.tight[0].searchsorted(ends.astype(np.int32))
-        return objects, after - before
+        return objects, (after - before) * self._step
 
     @cached_property
     def _dead_classes(self) -> np.ndarray:

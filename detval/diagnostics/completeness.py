@@ -31,7 +31,7 @@ def warn_of_doubled_objects(case: Case) -> None:
 
 def warn_of_high_scores(case: Case) -> None:
     scores = case.dataset.detections.scores
-    if len(scores) < 20 or scores[:_GLIMPSE].min() < _HIGH_SCORE:
+    if len(scores) < 20 or scores[:: len(scores) // _GLIMPSE + 1].min() < _HIGH_SCORE:
         return
     low, high = scores.min(), scores.max()
     if not _HIGH_SCORE <= low < high <= 1 or len(set(scores[:1000].tolist())) < 10:

@@ -10,6 +10,7 @@ from detval.core import mask_columns
 from detval.core.annotations import Annotations
 from detval.core.dataset import Instances
 from detval.diagnostics.case import Case, paired_overlaps
+from detval.join.sample import TIGHT
 from detval.utils.text import counted
 
 _SAMPLE = 200
@@ -41,7 +42,7 @@ def check_objects(case: Case) -> bool:
         return False
     is_missed = np.zeros(len(objects.images), bool)
     is_missed[cells.rows] = case.counted
-    is_missed[case.tight[1]] = False
+    is_missed[case.true_positives(TIGHT)[1]] = False
     missed = np.flatnonzero(is_missed)
     few = missed[:: len(missed) // min(len(cells.rows) // 100 + 12, _SAMPLE) + 1]
     if not len(_contradicting(case, objects, few)):
