@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.analysis.comparability import require_comparable
+from detval.analysis.comparability import on_same_images, require_comparable
 from detval.analysis.intervals import (
     Intervals,
     Plan,
@@ -90,9 +90,11 @@ def compare(
         instance(name, given, Result, "call detval.evaluate first")
     plan = Plan.of(resamples, seed, confidence)
     threads = candidate._threads if threads is None else thread_count(threads)
-    require_comparable(baseline._matches, candidate._matches)
+    first = on_same_images(baseline._matches, candidate._matches)
+    require_comparable(first, second := on_same_images(candidate._matches, baseline._matches))
     sides = [
-        (side._matches, np.flatnonzero(side._summary.objects)) for side in (baseline, candidate)
+        (matches, np.flatnonzero(side._summary.objects))
+        for matches, side in ((first, baseline), (second, candidate))
     ]
 
     def difference(kept_images: np.ndarray) -> np.ndarray:
@@ -100,7 +102,7 @@ def compare(
         return new - old
 
     old, new = estimates(baseline._summary), estimates(candidate._summary)
-    reach = margins(difference, candidate._matches, plan, threads, progress)
+    reach = margins(difference, second, plan, threads, progress)
     columns = {"baseline": old, "candidate": new, "difference": new - old}
     columns |= interval(new - old, reach, -1)
     metrics, per_class = tabulate(candidate._matches, candidate._summary, columns)

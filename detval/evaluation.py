@@ -8,8 +8,10 @@ from detval.core.selection import narrow
 from detval.diagnostics import diagnose
 from detval.errors import Findings, emit_warnings
 from detval.io import read_detections, read_ground_truth
-from detval.io.columns import Detections, GroundTruth, Request
+from detval.io.columns import Detections, GroundTruth
+from detval.io.request import PLAINLY, READ_HELP, Reading, ReadOptions, Request
 from detval.join import join
+from detval.join.alignment import align
 from detval.join.diverged import defuse
 from detval.options import OPTIONS, make_settings
 from detval.result import Result
@@ -19,12 +21,15 @@ from detval.utils.validation import as_list
 
 
 def read_and_score(
-    gt: Any, dt: Any, settings: Settings, threads: int | None, findings: Findings
-) -> Result:
+    gt: Any, dt: Any, settings: Settings, threads: int | None, findings: Findings,
+    reading: Reading = PLAINLY,
+) -> Result:  # fmt: skip
     """`evaluate` for callers that have their settings. The warnings are only kept, not issued."""
     threads = thread_count(threads)
     request = Request(settings.geometry.field, threads, findings)
-    ground_truth, detections = read_ground_truth(gt, request), read_detections(dt, request)
+    ground_truth = read_ground_truth(gt, reading.of_ground_truth(request))
+    detections = read_detections(dt, reading.of_detections(request, ground_truth))
+    ground_truth, detections, settings = align(ground_truth, detections, settings, findings)
     unfiltered = join(ground_truth, detections, settings, threads, findings)
     dataset = settings.protocol.select(unfiltered, ground_truth, settings, threads, findings)
     matches = match(narrow(dataset, settings), settings, threads)
@@ -40,6 +45,8 @@ def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options:
         gt: what `load_ground_truth` takes or returns.
         detections: what `load_detections` takes or returns.
         threads: by default, the CPUs that the process may use. Results do not depend on it.
+        format, split, images, names, columns: as in `load_ground_truth`. The detections take
+            `split`, `names` and `columns` too, where they need them.
         {options}
 
     Raises:
@@ -48,7 +55,8 @@ def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options:
     >>> round(evaluate("examples/gt.json", "examples/detections.json", max_dets=300).map, 3)
     0.486
     """
-    result = read_and_score(gt, detections, make_settings(**options), threads, Findings())
+    reading = Reading(ReadOptions.of(**{key: options.pop(key, None) for key in READ_HELP}))
+    result = read_and_score(gt, detections, make_settings(**options), threads, Findings(), reading)
     emit_warnings(result.warnings)
     return result
 
@@ -58,36 +66,56 @@ evaluate.__doc__ = evaluate.__doc__ and evaluate.__doc__.replace("{options}", _H
 
 
 def load_ground_truth(
-    source: Any, *, attributes: Iterable[str] = (), threads: int | None = None
-) -> GroundTruth:
-    """Reads COCO ground truth once, into a `GroundTruth` for any evaluations of any geometry.
+    source: Any, *, format: str | None = None, split: str | None = None, images: Any = None,
+    names: Any = None, columns: Any = None, attributes: Iterable[str] = (),
+    threads: int | None = None,
+) -> GroundTruth:  # fmt: skip
+    """Reads ground truth once, into a `GroundTruth` for any evaluations of any geometry.
 
     Args:
-        source: a path, an open file, JSON as bytes, or the parsed dictionary.
+        source: the path of a file or a folder in any format, or a data frame. COCO's may also be
+            an open file, JSON as bytes, or the parsed dictionary.
+        format: "coco", "yolo", "voc", "table", "cvat", "labelme" or "dota", if it is not to be
+            recognised.
+        split: which part of a data set to read; by default "val".
+        images: the folder of the images, or a table of their file_name, width and height.
+        names: the classes in order: a list, a mapping from labels, a names file or a data.yaml.
+        columns: a title for each column where there is no header, or a mapping from roles to
+            titles.
         attributes: other fields to keep, in the `attributes` of the result or of its `images`.
         threads: as in `evaluate`.
 
     >>> load_ground_truth("examples/gt.json", attributes=["width"]).images.attributes["width"][:2]
     array([640, 640])
     """
-    request = Request(None, thread_count(threads), Findings(), tuple(map(str, as_list(attributes))))
-    return read_ground_truth(source, request)
+    request = _request(ReadOptions.of(format, split, images, names, columns), attributes, threads)
+    ground_truth = read_ground_truth(source, request)
+    emit_warnings(request.findings.warnings)
+    return ground_truth
 
 
 def load_detections(
-    source: Any, *, attributes: Iterable[str] = (), threads: int | None = None
-) -> Detections:
-    """Reads COCO results once, into `Detections`.
+    source: Any, *, format: str | None = None, split: str | None = None, images: Any = None,
+    names: Any = None, columns: Any = None, attributes: Iterable[str] = (),
+    threads: int | None = None,
+) -> Detections:  # fmt: skip
+    """Reads a model's results once, into `Detections`.
 
     Args:
-        source: a path, an open file, JSON as bytes, the parsed list or dictionary, or an (N, 7)
-            array of image_id, x, y, width, height, score, category_id.
-        attributes, threads: as in `load_ground_truth`.
+        source: as in `load_ground_truth`, or a list of COCO's records, or an (N, 7) array of
+            image_id, x, y, width, height, score, category_id.
+        format, split, images, names, columns, attributes, threads: as in `load_ground_truth`.
 
     >>> load_detections([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 4, 3], "score": 0.9}])
     <Detections: 1 detection>
     """
-    request = Request(None, thread_count(threads), Findings(), tuple(map(str, as_list(attributes))))
+    request = _request(ReadOptions.of(format, split, images, names, columns), attributes, threads)
     detections = read_detections(source, request)
     detections.require(["bbox"], request.findings)
+    emit_warnings(request.findings.warnings)
     return defuse(detections, "bbox", request.findings)
+
+
+def _request(options: ReadOptions, attributes: Iterable[str], threads: int | None) -> Request:
+    kept = tuple(map(str, as_list(attributes)))
+    return Request(None, thread_count(threads), Findings(), kept, options)

@@ -130,6 +130,7 @@ def make_settings(caller: str = "evaluate", /, **given: Any) -> Settings:
         raise TypeError(f"{caller} has no option {min(unknown)!r}; it takes {', '.join(OPTIONS)}")
     values = {name: option.default for name, option in OPTIONS.items()}
     values |= {k: OPTIONS[k].check(k, v) for k, v in given.items() if v is not values[k]}
+    stated = frozenset(name for name, value in given.items() if value is not None)
     geometry = GEOMETRIES[values["iou_type"]]
     protocol = find_protocol(values["protocol"], geometry.family, geometry.name)
     for name, option in OPTIONS.items():
@@ -138,6 +139,6 @@ def make_settings(caller: str = "evaluate", /, **given: Any) -> Settings:
             raise InputError(f"{name} belongs to iou_type={_OWNERS[name].name!r}")
         if option.complete and is_own:
             values[name] = option.complete(values[name], protocol)
-    settings = Settings(geometry, protocol, tuple(protocol.ap.grid().tolist()), values)
+    settings = Settings(geometry, protocol, tuple(protocol.ap.grid().tolist()), values, stated)
     protocol.check(settings)
     return settings

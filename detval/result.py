@@ -148,7 +148,8 @@ class Result(Analyses):
             f"{overlap} {low:.3g}" + (f" to {high:.3g}" if high > low else ""),
             *([f"top {limit}"] if limit < NO_LIMIT else []),
             *(["class-agnostic"] if settings.class_agnostic else []),
-            counted(self.image_count, "image"),
+            counted(self.image_count, "image")
+            + " of unknown size" * self._matches.dataset.images.any_has("nominal size"),
             counted(int(self._summary.objects.sum()), "object"),
             counted(len(self._matches.ranking.rows), "detection"),
         ]

@@ -37,6 +37,9 @@ class Settings:
     protocol: "Protocol"
     recall_grid: tuple[float, ...]
     options: Mapping[str, Any] = field(hash=False)
+    stated: frozenset[str] = field(
+        default=frozenset(), compare=False
+    )  # the options that were given
 
     def __getattr__(self, name: str) -> Any:
         try:

@@ -181,7 +181,8 @@ def test_progress_shows_only_on_a_terminal(models, monkeypatch, capsys, terminal
     stream.isatty = lambda: terminal
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stream)
-    detval.compare(*models, 5, progress=wanted)
+    monkeypatch.setattr("detval.utils.progress.PATIENCE", 0)
+    detval.compare(*models, 200, progress=wanted)
     assert ("Resampling" in stream.getvalue()) == bool(stream.getvalue()) == (terminal and wanted)
     assert capsys.readouterr().out == ""
 

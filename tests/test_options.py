@@ -39,12 +39,12 @@ def test_json_text_is_not_reported_as_a_missing_file(text):
         detval.load_detections(text)
 
 
-def test_a_data_frame_must_have_its_columns_in_order(scene):
+def test_a_data_frame_goes_by_its_titles_or_else_by_position(scene):
     gt, detections = scene
     frame = pd.DataFrame(detections, columns=COLUMNS)
-    assert detval.evaluate(gt, frame).map == detval.evaluate(gt, detections).map
-    with pytest.raises(detval.InputError, match="by position"):
-        detval.evaluate(gt, frame[["image_id", "x", "width", "y", *COLUMNS[4:]]])
+    shuffled = frame[["image_id", "x", "width", "y", *COLUMNS[4:]]]
+    for given in (frame, shuffled, pd.DataFrame(detections), frame.rename(columns={"x": "a"})):
+        assert detval.evaluate(gt, given).map == detval.evaluate(gt, detections).map
 
 
 def test_masked_values_are_not_scored(scene):

@@ -12,8 +12,8 @@ from .bits cimport load_word
 from .buffer cimport Buffer, append_copy
 from .json_records cimport Name, read_field
 from .json_tokens cimport (
-    PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, skip_value, take, take_string,
-    take_word, write_number,
+    PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, round_decimal, skip_value, take,
+    take_string, take_word, write_number,
 )
 from .table cimport (
     BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Record, Table, finish_record,
@@ -352,6 +352,10 @@ def find_cut(bytearray window):
             before_last, last = last, symbol
         at += 1
     return cut
+
+
+cdef bint nearest_double(uint64_t digits, int64_t power, double* number) noexcept nogil:
+    return round_decimal(digits, power, number)
 
 
 def spell_numbers(const double[:] numbers):

@@ -22,6 +22,8 @@ cdef enum:
     COUNTS_POINTS = 128  # num_keypoints is above 0
     LISTS_NEGATIVE = 256  # an image with neg_category_ids
     LISTS_NOT_EXHAUSTIVE = 512
+    UNLABELLED = 1024  # an image that only the detections show
+    NOMINAL_SIZE = 2048  # an image whose size stands in for one that is not known
 
 cdef enum Field:
     UNUSED

@@ -48,6 +48,8 @@ FLAGS = {
     "num_keypoints": COUNTS_POINTS,
     "neg_category_ids": LISTS_NEGATIVE,
     "not_exhaustive_category_ids": LISTS_NOT_EXHAUSTIVE,
+    "unlabelled": UNLABELLED,
+    "nominal size": NOMINAL_SIZE,
 }
 
 REQUIRED = {

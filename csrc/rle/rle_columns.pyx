@@ -4,7 +4,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from .buffer cimport append_copy, room
-from .mask_layout cimport MAX_VERTEX, MaskKind, to_fine_grid
+from .mask_layout cimport FINE_SCALE, MAX_VERTEX, MaskKind, to_fine_grid
 from .rle_codec cimport FINE, decode_lengths, decode_text, encode_text
 from .rle_runs cimport Run, Runs, area, bounding_box, hull, runs_in
 
@@ -134,6 +134,33 @@ def rectangles(const double[:, :] boxes):
             parts[row, 5] = parts[row, 7] = corner(boxes[row, 0] + boxes[row, 2])
             parts[row, 4] = parts[row, 6] = corner(boxes[row, 1] + boxes[row, 3])
     return payload.view(np.uint8)
+
+
+def polygon_payload(const double[:, :] points, const int64_t[:, :] spans):
+    """The POLYGONS payload of outlines in one part, and each one's length in bytes."""
+    counts = np.diff(spans)[:, 0]
+    lengths = 4 * (2 * counts + (counts > 0))
+    payload = np.empty(lengths.sum() // 4, np.int32)
+    cdef int32_t[::1] numbers = payload
+    cdef Py_ssize_t row, point, at = 0
+    with nogil:
+        for row in range(spans.shape[0]):
+            if spans[row, 1] > spans[row, 0]:
+                numbers[at] = <int32_t>(spans[row, 1] - spans[row, 0])
+                at += 1
+            for point in range(spans[row, 0], spans[row, 1]):
+                numbers[at], numbers[at + 1] = corner(points[point, 0]), corner(points[point, 1])
+                at += 2
+    return payload.view(np.uint8), lengths
+
+
+def outlines(payload):
+    """The parts of one POLYGONS payload, in coordinates that round to it again."""
+    numbers, parts = np.frombuffer(payload.tobytes(), np.int32), []
+    while len(numbers):
+        fine, numbers = numbers[1:1 + 2 * numbers[0]], numbers[1 + 2 * numbers[0]:]
+        parts.append(((fine - (fine < 0)) / <int>FINE_SCALE).tolist())
+    return parts
 
 
 cdef inline int32_t corner(double coordinate) noexcept nogil:

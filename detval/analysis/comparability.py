@@ -1,12 +1,14 @@
 """Whether two evaluations can be compared: the same rules, on the same ground truth."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from detval.core.matching import Matches
 from detval.errors import InputError
+from detval.io.catalogues import with_more_images
 from detval.options import OPTIONS
 from detval.utils.text import show
 
@@ -51,3 +53,19 @@ def _contents(matches: Matches) -> Iterator[tuple[str, Any]]:
     for name in matches.settings.protocol.image_lists:
         yield "classes", list(map(str, dataset.categories.ids.tolist()))
         yield name, np.unique(dataset.listed_cells(name))
+
+
+def on_same_images(matches: Matches, other: Matches) -> Matches:
+    """Each model may have shown images without objects that the other left no trace of."""
+    own, theirs = matches.dataset.images, other.dataset.images
+    extra = theirs.take(theirs.has("unlabelled") & (own.ids.find(theirs.ids) < 0))
+    if not len(extra.ids):
+        return matches
+    images = with_more_images(own, extra.ids.tolist(), extra.file_names())
+    indices = np.append(images.ids.find(own.ids), np.int32(-1))
+    sides: dict[str, Any] = {k: getattr(matches.dataset, k) for k in ("objects", "detections")}
+    sides = {
+        k: replace(side, images=indices[np.maximum(side.images, -1)]) for k, side in sides.items()
+    }
+    cells = replace(matches.cells, images=indices[matches.cells.images])
+    return replace(matches, dataset=replace(matches.dataset, images=images, **sides), cells=cells)

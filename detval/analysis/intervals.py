@@ -4,9 +4,7 @@ A bootstrap is unfit for rare classes. It drops over a third of those with one o
 draw, which moves the mean over classes and understates its spread.
 """
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -21,6 +19,7 @@ from detval.errors import InputError
 from detval.metrics.counts import ratio
 from detval.metrics.display import Displayed
 from detval.utils import parallel
+from detval.utils.progress import shown
 from detval.utils.table import Table
 from detval.utils.text import counted, show
 from detval.utils.validation import number, switch, whole_number
@@ -138,11 +137,12 @@ def margins(
     if plan.resamples < 2 or not in_all:
         return np.full(len(evidence), np.nan)
     images, samples = matches.dataset.image_count, np.empty((plan.resamples, len(evidence)))
-    with _progress_bar(plan.resamples, progress) as advance:
+    with shown("Resampling", switch("progress", progress)) as counter:
+        counter.begin("done", plan.resamples)
 
         def draw(resample: int) -> None:
             samples[resample] = statistic(plan.kept_images(resample, images))
-            advance()
+            counter.advance(1)
 
         parallel.run(draw, range(plan.resamples), threads)
     defined = ~np.isnan(samples)
@@ -169,21 +169,6 @@ def _student_t(confidence: float, freedom: np.ndarray) -> np.ndarray:
     """The two-sided quantile, to within 1% from five degrees of freedom up."""
     normal = NormalDist().inv_cdf((1 - confidence) / 2)
     return np.sqrt(freedom * np.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
-
-
-@contextmanager
-def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[], None]]:
-    if not (switch("progress", wanted) and sys.stderr and sys.stderr.isatty()):
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
-    ) as bar:
-        task = bar.add_task("Resampling", total=total)
-        yield lambda: bar.advance(task)
 
 
 def tabulate(

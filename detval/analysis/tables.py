@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes
-from detval.core.dataset import Dataset, Instances, spans
+from detval.core.dataset import NOMINAL_SIDE, Dataset, Instances, spans
 from detval.metrics.counts import Confusion
 from detval.utils import parallel
 from detval.utils.table import Table
@@ -48,8 +48,12 @@ def _whereabouts(dataset: Dataset, instances: Instances, rows: np.ndarray) -> di
     }
 
 
-def _boxes(instances: Instances, rows: np.ndarray) -> dict[str, np.ndarray]:
-    return dict(zip(_BOX_COLUMNS, instances.boxes.take(rows, axis=0).T, strict=True))
+def _boxes(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """In pixels, or as fractions where the image's size is not known."""
+    boxes = instances.boxes.take(rows, axis=0)
+    if dataset.images.any_has("nominal size"):
+        boxes[dataset.images.has("nominal size")[instances.images[rows]]] /= NOMINAL_SIDE
+    return dict(zip(_BOX_COLUMNS, boxes.T, strict=True))
 
 
 def _object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
@@ -94,7 +98,7 @@ def detection_table(outcomes: Outcomes, min_scores: np.ndarray, threads: int) ->
 
     def numbers() -> dict[str, Any]:
         overlaps = np.append(_overlaps(outcomes, claimants, claimed, threads), np.nan)
-        return {"iou": overlaps.take(claims), **_boxes(detections, rows)}
+        return {"iou": overlaps.take(claims), **_boxes(dataset, detections, rows)}
 
     # The lists need the GIL and the arrays do not, so they are built side by side.
     threads = parallel.threads_for(len(rows), threads)
@@ -119,5 +123,5 @@ def object_table(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
         object_id=_object_ids(dataset, rows),
         fate=_pick(_OBJECT_FATES, fates[rows]),
         score=scores[rows],
-        **_boxes(dataset.objects, rows),
+        **_boxes(dataset, dataset.objects, rows),
     )

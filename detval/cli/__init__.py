@@ -10,6 +10,7 @@ from importlib import import_module
 
 from detval.cli.output import BAD_INPUT, INTERRUPTED, complain
 from detval.errors import InputError
+from detval.utils.extras import MissingExtraError
 from detval.version import __version__
 
 _COMMANDS = {
@@ -26,14 +27,13 @@ _COMMANDS = {
     "intervals": "give confidence intervals for one model",
     "compare": "compare two models, with paired confidence intervals",
     "report": "write one self-contained HTML page of tables, curves and the worst images",
+    "convert": "write ground truth of any format as COCO JSON",
 }
-_OWN_MODULES = ("eval", "check", "compare", "report")
+_OWN_MODULES = ("eval", "check", "compare", "report", "convert")
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="detval", description="Evaluate object detectors on COCO-format data."
-    )
+    parser = argparse.ArgumentParser(prog="detval", description="Evaluate object detectors.")
     parser.add_argument("--version", action="version", version=f"detval {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in _COMMANDS.items():
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = arguments.run(arguments)
         sys.stdout.flush()
         return status
-    except (InputError, OSError) as error:
+    except (InputError, MissingExtraError, OSError) as error:
         if not isinstance(error, BrokenPipeError):  # where the reader has just left
             complain("error", str(error), getattr(error, "advice", None))
     except MemoryError:

@@ -12,8 +12,9 @@ from detval.diagnostics.dataset_health import note_health
 from detval.errors import Finding, Findings, InputError
 from detval.evaluation import read_and_score
 from detval.io import read_detections, read_ground_truth
-from detval.io.columns import Request
+from detval.io.request import PLAINLY, Reading, Request
 from detval.join import join
+from detval.join.alignment import align
 from detval.join.diverged import defuse
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    found = check(arguments.gt, arguments.dt, options.settings_from(arguments), arguments.threads)
+    settings, reading = options.settings_from(arguments), options.reading_from(arguments)
+    found = check(arguments.gt, arguments.dt, settings, arguments.threads, reading)
     found.sort(key=lambda finding: _LEVELS.index(finding.level))
     counts = {level: sum(finding.level == level for finding in found) for level in _LEVELS}
     if arguments.json:
@@ -41,7 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     return BAD_INPUT if counts["error"] else 0
 
 
-def check(gt: Any, dt: Any, settings: Settings, threads: int | None) -> list[Finding]:
+def check(
+    gt: Any, dt: Any, settings: Settings, threads: int | None, reading: Reading = PLAINLY
+) -> list[Finding]:
     """Errors stop an evaluation, warnings come with its result, and notes are only listed here."""
     findings, threads = Findings(keep_going=True), thread_count(threads)
     request = Request(None, threads, findings)
@@ -52,8 +56,12 @@ def check(gt: Any, dt: Any, settings: Settings, threads: int | None) -> list[Fin
         except InputError as error:
             findings.refuse("unusable", str(error), error.advice)
 
-    objects = attempt(read_ground_truth, gt, request)
-    detections = None if dt is None else attempt(read_detections, dt, request)
+    objects = attempt(read_ground_truth, gt, reading.of_ground_truth(request))
+    detections = (
+        None
+        if dt is None
+        else attempt(read_detections, dt, reading.of_detections(request, objects))
+    )
     if objects is None and detections is not None:
         defuse(detections, "bbox", findings).require(["bbox"], findings)
     elif objects is not None:
@@ -61,10 +69,20 @@ def check(gt: Any, dt: Any, settings: Settings, threads: int | None) -> list[Fin
         scored = detections is not None and attempt(read_and_score, objects, detections, *arguments)
         # Alone, the ground truth may lack what the detections supplied, such as image sizes.
         alone = Findings(keep_going=True) if scored else findings
-        dataset = join(objects, read_detections([], request), settings, threads, alone)
+        nothing, alike = read_detections([], request), settings.changed(box_format=None)
+        objects, _, settings = attempt(align, objects, nothing, alike, alone) or (
+            objects,
+            None,
+            alike,
+        )
+        dataset = join(objects, nothing, settings, threads, alone)
         if not scored:
             check_ground_truth(objects, dataset, settings, findings)
-            attempt(narrow, settings.protocol.select(dataset, objects, *arguments), settings)
+            attempt(
+                narrow,
+                settings.protocol.select(dataset, objects, settings, threads, findings),
+                settings,
+            )
         note_health(objects, dataset, settings.geometry, findings)
     reported = {finding.message for finding in findings.found}
     for fault in (*getattr(objects, "faults", ()), *getattr(detections, "faults", ())):

@@ -2,19 +2,25 @@
 
 import argparse
 import math
+import os
+import re
 import sys
 from typing import Any
 
 from detval.errors import Finding, Findings, InputError
 from detval.evaluation import read_and_score
+from detval.geometry import GEOMETRIES
 from detval.io import read_ground_truth
-from detval.io.columns import Request
+from detval.io.request import READ_HELP, Reading, ReadOptions, Request
 from detval.options import OPTIONS, make_settings
 from detval.result import Result
-from detval.settings import Settings
+from detval.settings import Option, Settings
 from detval.utils.parallel import thread_count
 from detval.utils.text import printable, show
 from detval.utils.validation import split_pairs
+
+_OF_DETECTIONS = ("format", "names", "columns")
+_FILE_NAME = re.compile(r"\.(txt|names|labels|ya?ml|csv)$")
 
 
 def input_file(path: str) -> Any:
@@ -45,12 +51,46 @@ def add_arguments(parser: argparse.ArgumentParser, *flags: str) -> None:
         parser.add_argument(flag, **FLAGS[flag])
     add = parser.add_argument_group("evaluation (lists take spaces or commas)").add_argument
     for option in OPTIONS.values():
-        form: Any = {"metavar": option.metavar} if option.metavar else {"action": "store_true"}
+        form: Any = {"metavar": option.metavar} if option.metavar else {"action": _switch(option)}
         if option.from_words:
             form |= {"nargs": 1 if option.is_one_word else "+", "action": "extend"}
         default = f" (default: {option.default})" if option.default else ""
-        add(flag_of(option.name), help=option.help + default, default=option.default, **form)
+        add(flag_of(option.name), help=option.help + default, default=None, **form)
     add("--threads", type=int, metavar="N", help="default: the available CPUs")
+    add_read_flags(parser, with_detections=True)
+
+
+def _switch(option: Option) -> Any:
+    """One that a format may turn on also has a --no-... form."""
+    is_common = not any(option in geometry.options for geometry in GEOMETRIES.values())
+    return "store_true" if is_common else argparse.BooleanOptionalAction
+
+
+def add_read_flags(parser: argparse.ArgumentParser, with_detections: bool) -> None:
+    add = parser.add_argument_group("reading (lists take commas)").add_argument
+    for name, purpose in READ_HELP.items():
+        add(f"--{name}", help=purpose)
+    for name in _OF_DETECTIONS * with_detections:
+        add(f"--dt-{name}", metavar=name.upper(), help=f"like --{name}, for the detections alone")
+
+
+def reading_from(arguments: argparse.Namespace) -> Reading:
+    def options(prefix: str) -> ReadOptions:
+        given = {name: getattr(arguments, prefix + name, None) for name in READ_HELP}
+        names, columns = given["names"], given["columns"]
+        if names is not None and not os.path.exists(names) and not _FILE_NAME.search(names):
+            given["names"] = _listed("--names", names, "LABEL=NAME,...")
+        if columns is not None:
+            given["columns"] = _listed("--columns", columns, "ROLE=TITLE,...")
+        return ReadOptions.of(**given)
+
+    return Reading(options(""), options("dt_"))
+
+
+def _listed(flag: str, text: str, form: str) -> Any:
+    if "=" not in text:
+        return [item.strip() for item in text.split(",")]
+    return {key: value or None for key, value in split_pairs(flag, [text], form).items()}
 
 
 def flag_of(option: str) -> str:
@@ -58,16 +98,17 @@ def flag_of(option: str) -> str:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    given = {name: getattr(arguments, name) for name in OPTIONS}
-    for name, option in OPTIONS.items():
-        if option.from_words and given[name] is not None:
-            given[name] = option.from_words(flag_of(name), given[name])
+    given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
+    for name in given:
+        if from_words := OPTIONS[name].from_words:
+            given[name] = from_words(flag_of(name), given[name])
     return make_settings(**given)
 
 
 def evaluate_files(arguments: argparse.Namespace, settings: Settings) -> Result:
     """The command prints the result's warnings, as text or in its JSON."""
-    return read_and_score(arguments.gt, arguments.dt, settings, arguments.threads, Findings())
+    inputs, reading = (arguments.gt, arguments.dt), reading_from(arguments)
+    return read_and_score(*inputs, settings, arguments.threads, Findings(), reading)
 
 
 def evaluate_with_baseline(
@@ -75,11 +116,13 @@ def evaluate_with_baseline(
 ) -> tuple[Result, Result | None, list[Finding]]:
     """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
     findings, threads, baseline = Findings(), thread_count(arguments.threads), None
-    objects = read_ground_truth(arguments.gt, Request(settings.geometry.field, threads, findings))
-    result = read_and_score(objects, arguments.dt, settings, threads, findings)
+    reading, request = reading_from(arguments), Request(settings.geometry.field, threads, findings)
+    objects = read_ground_truth(arguments.gt, reading.of_ground_truth(request))
+    result = read_and_score(objects, arguments.dt, settings, threads, findings, reading)
     warnings = list(findings.found)
     if arguments.baseline is not None:
-        baseline = read_and_score(objects, arguments.baseline, settings, threads, own := Findings())
+        own = Findings()
+        baseline = read_and_score(objects, arguments.baseline, settings, threads, own, reading)
         new = [one for one in own.found if one not in warnings]
         warnings += [
             Finding(w.level, w.kind, f"in the baseline: {w.message}", w.advice) for w in new

@@ -9,7 +9,8 @@ from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.geometry import GEOMETRIES
 from detval.io import read_ground_truth
-from detval.io.columns import GroundTruth, Request
+from detval.io.columns import GroundTruth
+from detval.io.request import Request
 from detval.utils.caching import cached_property
 from detval.utils.parallel import thread_count
 

@@ -15,7 +15,7 @@ from detval._kernels.table import spans_of
 from detval.compat.identifiers import marks_of
 from detval.compat.selection import Selection
 from detval.core import mask_columns
-from detval.core.annotations import Poses
+from detval.core.annotations import Points
 from detval.core.dataset import Instances
 from detval.core.matching import lane_layout
 from detval.errors import Findings, InputError
@@ -80,7 +80,7 @@ def best_first(detections: Any, limit: int) -> list[Any]:
 def keypoint_similarities(detections: list[Any], objects: list[Any], sigmas: Any) -> np.ndarray:
     count = len(sigmas)
 
-    def poses_of(records: list[Any], hide_unlabelled: bool) -> Poses:
+    def poses_of(records: list[Any], hide_unlabelled: bool) -> Points:
         points = np.zeros((len(records), 3 * count))
         for row, record in enumerate(records):
             numbers = np.ravel(given if (given := record.get("keypoints")) is not None else ())
@@ -94,7 +94,7 @@ def keypoint_similarities(detections: list[Any], objects: list[Any], sigmas: Any
         points = points.reshape(-1, 3)
         if hide_unlabelled:
             points[points[:, 2] <= 0, 0] = np.nan
-        return Poses(points[:, :2].copy(), spans_of(np.full(len(records), count)))
+        return Points(points[:, :2].copy(), spans_of(np.full(len(records), count)))
 
     boxes = np.array([annotation["bbox"] for annotation in objects], np.float64).reshape(
         len(objects), 4

@@ -22,7 +22,7 @@ from detval.compat.stored import (
     parse_dataset,
 )
 from detval.errors import Findings, InputError, emit_warnings
-from detval.io.arrays import read_detections
+from detval.io import read_detections
 from detval.io.columns import GroundTruth
 from detval.io.sources import is_source, opened
 from detval.utils.caching import cached_property

@@ -16,12 +16,12 @@ from detval.compat.catalogue import request_for
 from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
 from detval.compat.result_dicts import array_to_dicts, complete_results
-from detval.core.dataset import rows_in
+from detval.core.annotations import rows_in
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
 from detval.io import read_detections, read_ground_truth
-from detval.io.coco import detections_from, ground_truth_from, read_document
 from detval.io.columns import Detections, GroundTruth
+from detval.io.formats.coco import detections_from, ground_truth_from, read_document
 from detval.io.json_text import parse_json
 from detval.io.sources import Source, opened
 from detval.join.classes import link_classes

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from detval._kernels.read_objects import NOT_FINITE
-from detval._kernels.table import FLAGS
+from detval._kernels.table import FLAGS, spans_of
+from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.utils.text import show
@@ -61,12 +62,44 @@ class Masks:
 
 
 @dataclass(frozen=True, eq=False)
-class Poses:
+class Points:
+    """Some for each row: a pose, or the corners of a polygon."""
+
     points: np.ndarray  # float64 [P, 2]: x, y; x is NaN where an object's point has no label
     spans: np.ndarray  # int64 [N, 2]: where each row's points start and stop
 
-    def take(self, rows: Any) -> "Poses":
-        return Poses(self.points, self.spans[rows])
+    def take(self, rows: Any) -> "Points":
+        return Points(self.points, self.spans[rows])
+
+    @classmethod
+    def of(cls, points: np.ndarray, counts: Any) -> "Points":
+        return cls(points.reshape(-1, 2), spans_of(np.asarray(counts, np.int64)))
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.spans[:, 1] - self.spans[:, 0]
+
+    def compact(self) -> "Points":
+        """With these rows' points alone, end to end."""
+        return Points.of(self.points.take(rows_in(*self.spans.T), axis=0), self.counts)
+
+    def scaled(self, factors: np.ndarray) -> "Points":
+        """By an x and a y for each row."""
+        return Points.of(self.compact().points * factors.repeat(self.counts, axis=0), self.counts)
+
+    def corners(self) -> np.ndarray:
+        """[N, 4]: the xyxy box around each row's points, or NaN."""
+        own, rows = self.compact(), np.flatnonzero(self.counts)
+        corners = np.full((len(self.spans), 4), np.nan)
+        corners[rows, :2] = np.minimum.reduceat(own.points, own.spans[rows, 0])
+        corners[rows, 2:] = np.maximum.reduceat(own.points, own.spans[rows, 0])
+        return corners
+
+
+def rows_in(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The rows of these groups, one group after the other."""
+    counts = stops - starts
+    return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())
 
 
 class Fault(NamedTuple):
@@ -102,6 +135,11 @@ class Images(Columns):
         sizes = np.zeros((count, 2), np.int32) if sizes is None else sizes
         return cls(ids, sizes, np.zeros(count, np.uint16), np.zeros((count, 2), np.int64), b"")
 
+    def named(self, file_names: list[str]) -> "Images":
+        texts = [name.encode("utf-8", "backslashreplace") for name in file_names]
+        spans = spans_of(np.array(list(map(len, texts)), np.int64))
+        return replace(self, name_spans=spans, name_text=b"".join(texts))
+
     def file_names(self) -> list[str]:
         """Empty where an image has none."""
         return [self.name_text[start:stop].decode() for start, stop in self.name_spans.tolist()]
@@ -133,7 +171,8 @@ class Annotations(Columns):
     """What objects and detections have in common: one row a record, in the input's order."""
 
     _WHOLE = (
-        "source", "list_name", "locator", "faults", "images", "categories", "listings", "box_format"
+        "source", "list_name", "locator", "faults", "images", "categories", "listings",
+        "box_format", "conventions",
     )  # fmt: skip
     source: str  # what messages call the input
     list_name: str = "annotations"  # and its list of records
@@ -143,10 +182,12 @@ class Annotations(Columns):
     boxes: np.ndarray  # float [N, 4]; NaN where there is none
     flags: np.ndarray  # uint16 [N]
     masks: Masks | None = None
-    poses: Poses | None = None
+    poses: Points | None = None
+    polygons: Points | None = None  # outlines in one part, which stand in for masks
     ids: Ids | None = None
     attributes: Attributes = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __len__(self) -> int:
         return len(self.flags)
@@ -155,6 +196,11 @@ class Annotations(Columns):
         if self.locator is not None:
             return self.locator(int(row))
         return locate_record(self.source, self.list_name, row, self.ids)
+
+    def scaled(self: AnyColumns, sizes: np.ndarray) -> AnyColumns:
+        """With poses and polygons in pixels, by each row's image's height and width."""
+        points = {name: vars(self)[name] for name in ("poses", "polygons") if vars(self)[name]}
+        return replace(self, **{k: own.scaled(sizes[:, ::-1]) for k, own in points.items()})  # type: ignore[type-var]
 
     def readable(self, among: np.ndarray) -> np.ndarray:
         """The marked rows, but for those whose faults have been reported."""

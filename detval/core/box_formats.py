@@ -8,6 +8,7 @@ from detval.utils.validation import choice
 
 NORMALISED = "-normalised"
 MOST_NORMALISED = 1.5  # a fraction of the image size may reach past the edge
+ENOUGH_BOXES = 7  # to speak for another layout
 LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx", "yxhw")
 BOX_FORMATS = (*LAYOUTS, *(layout + NORMALISED for layout in LAYOUTS))
 
@@ -24,6 +25,15 @@ def has_y_first(box_format: str) -> bool:
 def looks_normalised(coordinates: np.ndarray) -> bool:
     is_tiny = coordinates.size > 0 and abs(coordinates).max() < MOST_NORMALISED
     return bool(is_tiny and (coordinates % 1).any())
+
+
+def are_ordered(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether no `low` exceeds its `high`, though many would if they were paired by chance."""
+    low = low - 1e-3 * abs(low)  # rounding
+    if (low > high).any():
+        return False
+    pairs = sum(np.searchsorted(np.sort(high[:, axis]), low[:, axis]).sum() for axis in (0, 1))
+    return bool(pairs / len(low) >= ENOUGH_BOXES)
 
 
 def to_xywh(

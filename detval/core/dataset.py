@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from detval._kernels.order import group_rows
-from detval.core.annotations import Attributes, Categories, Images, Masks, Poses
+from detval.core.annotations import Attributes, Categories, Images, Masks, Points
 from detval.core.ids import Ids
 from detval.core.mask_columns import Extents
 
 UNKNOWN = -1  # as a detection's class: one that the ground truth lacks
+NOMINAL_SIDE = 1024  # of an image of unknown size; scaling by it changes no bit of an IoU
 
 # For each list of classes that images have, by its name: the image and the class of each entry.
 Listings = Mapping[str, tuple[Ids, Ids]]
@@ -24,7 +25,7 @@ class Instances:
     boxes: np.ndarray  # float64 [N, 4]: x, y, width, height; may be NaN unless boxes are scored
     masks: Masks | None = None
     extents: Extents | None = None  # of the masks, if they were measured
-    poses: Poses | None = None
+    poses: Points | None = None
     attributes: Attributes = field(default_factory=dict)
     order: np.ndarray | None = None  # int32: the order that settles ties, if not the input's
 
@@ -82,9 +83,3 @@ def cell_keys(images: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def spans(starts: np.ndarray) -> np.ndarray:
     """[G, 2]: the start and stop of each group."""
     return np.stack([starts[:-1], starts[1:]], axis=1)
-
-
-def rows_in(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """The rows of these groups, one group after the other."""
-    counts = stops - starts
-    return np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum())

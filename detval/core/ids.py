@@ -67,6 +67,14 @@ class Ids:
     def take(self, rows: Any) -> "Ids":
         return Ids(self.keys[rows], self.names)
 
+    def with_names(self, names: tuple[Id, ...]) -> "Ids":
+        """The same ids, keyed by a list of names that has all of theirs."""
+        indices = {name: FIRST_NAME + index for index, name in enumerate(names)}
+        keys, rows = self.keys.copy(), np.flatnonzero(self.keys <= -PLAIN_LIMIT)
+        own = np.array([NO_KEY, *(indices[name] for name in self.names)], np.int64)
+        keys[rows] = own[keys[rows] - NO_KEY]
+        return Ids(keys, names)
+
     def at(self, row: int) -> Any:
         return self.take([row]).tolist()[0]
 

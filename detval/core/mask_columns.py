@@ -9,7 +9,7 @@ import numpy as np
 from detval._kernels import mask_calls, rle_bitmap, rle_codec, rle_columns
 from detval._kernels.rle_columns import MaskDecoder
 from detval._kernels.table import spans_of
-from detval.core.annotations import Masks
+from detval.core.annotations import Masks, Points
 from detval.utils import parallel
 
 # For each code in `Extents.problems`, a phrase that follows "the mask".
@@ -109,6 +109,14 @@ def from_boxes(boxes: np.ndarray, sizes: np.ndarray) -> Masks:
         spans_of(np.full(count, length)),
         rectangles.ravel(),
     )
+
+
+def with_polygons(masks: Masks, polygons: Points) -> Masks:
+    """A row that has no mask gets that of its polygon, which is still without a size."""
+    payload, lengths = rle_columns.polygon_payload(polygons.points, polygons.spans)
+    kinds = np.where(lengths > 0, rle_columns.POLYGONS, 0).astype(np.uint8)
+    both = concatenate([masks, Masks(kinds, masks.sizes * 0, spans_of(lengths), payload)])
+    return both.take(np.arange(len(kinds)) + len(kinds) * (masks.kinds == 0))
 
 
 def inverted(masks: Masks, rows: np.ndarray) -> Masks:

@@ -135,6 +135,8 @@ def _match_lanes(
         settings.protocol.best_only,
     )
     bounds = np.array([settings.area_ranges[index][1:] for index in ranges], np.float64)
+    if dataset.images.any_has("nominal size"):
+        bounds[np.array(ranges) != settings.main_range] = np.nan
     values = [settings.thresholds[index] for index in thresholds]
     regular = _range_marks(objects.areas, objects.ignored, bounds)
     reusable = (objects.ignored if best_only else objects.crowd).view(np.uint8)

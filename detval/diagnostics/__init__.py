@@ -30,6 +30,7 @@ def diagnose(
         check_objects(case)
     result_warnings.warn_of_unknown_classes(case)
     result_warnings.warn_of_other_sizes(unfiltered, detections, case.settings, findings)
+    result_warnings.warn_of_rotated_boxes(case)
     result_warnings.warn_of_no_objects(matches, findings)
     completeness.warn_of_doubled_objects(case)
     completeness.warn_of_high_scores(case)

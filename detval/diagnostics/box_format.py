@@ -6,7 +6,7 @@ a likely score. The evidence has to come from a sample of the objects' own numbe
 
 import numpy as np
 
-from detval.core.box_formats import NORMALISED, looks_normalised
+from detval.core.box_formats import ENOUGH_BOXES, NORMALISED, are_ordered, looks_normalised
 from detval.core.dataset import Dataset
 from detval.errors import Findings
 from detval.geometry import Geometry
@@ -16,7 +16,6 @@ from detval.settings import Settings
 from detval.utils.text import counted
 
 _SAMPLE = 400
-_ENOUGH = 7  # boxes that speak for another format
 _CERTAIN = "have areas that fit them as xyxy corners and not as xywh"
 _WAYS_TO_HONOUR = {
     "ignore": ("pass use_ignore=True to honour it", ("use_ignore", True)),
@@ -30,7 +29,10 @@ def check_ground_truth(
 ) -> None:
     rows = np.arange(0, len(objects), len(objects) // _SAMPLE + 1)
     rows = rows[(dataset.objects.images[rows] >= 0) & ~np.isnan(objects.boxes[rows, 0])]
-    if len(rows) >= (1 if objects.box_format else 4) and not findings.has("inverted targets"):
+    is_sure = objects.conventions.states_layout or objects.conventions.is_rotated
+    if len(rows) >= (1 if objects.box_format else 4) and not (
+        is_sure or findings.has("inverted targets")
+    ):
         with np.errstate(all="ignore"):
             _check_sample(objects, dataset, rows, settings.geometry, findings)
     _warn_of_unused_fields(objects, dataset, settings, findings)
@@ -134,24 +136,15 @@ def _wrong_layout(
         fit_as_corners = boxes.min() >= -1 and (last <= edges * 1.002).all()
         if fit_as_corners and len(boxes) >= 8 and 4 * outside >= len(boxes):
             return f"all fit their image as xyxy corners, and {outside} reach far outside", "xyxy"
-        if not areas_fit_as_read and _are_ordered(first, last) and not all_fit_as_read():
+        if not areas_fit_as_read and are_ordered(first, last) and not all_fit_as_read():
             return "all end beyond where they start, as xyxy corners do", "xyxy"
-    if layout == "xywh" and _are_ordered(last / 2, first) and not all_fit_as_read():
+    if layout == "xywh" and are_ordered(last / 2, first) and not all_fit_as_read():
         return "all keep half their size from the origin, as cxcywh centres do", "cxcywh"
     if layout == "cxcywh" and first.min() >= 0:
         outside = np.count_nonzero((first < 0.375 * last).any(axis=1))
-        if outside >= max(_ENOUGH, len(boxes) / 5):
+        if outside >= max(ENOUGH_BOXES, len(boxes) / 5):
             return "often start well outside the image, as if they began at a corner", "xywh"
     return None
-
-
-def _are_ordered(low: np.ndarray, high: np.ndarray) -> bool:
-    """Whether no `low` exceeds its `high`, though many would if they were paired by chance."""
-    low = low - 1e-3 * abs(low)  # rounding
-    if (low > high).any():
-        return False
-    pairs = sum(np.searchsorted(np.sort(high[:, axis]), low[:, axis]).sum() for axis in (0, 1))
-    return bool(pairs / len(low) >= _ENOUGH)
 
 
 def _warn_of_unused_fields(

@@ -60,7 +60,7 @@ def _judge(case: Case, trial: Trial, *groups: Iterable[Reading]) -> bool:
     if best is None or (verdict := trial.weigh(best)) is None:
         return False
     # A stated format says that the user knows the coordinates.
-    if case.settings.box_format is not None or best.is_slight:
+    if "box_format" in case.settings.stated or best.is_slight:
         verdict = verdict._replace(is_certain=False)
     kind = "box format" if best.is_expected else "coordinates"
     verdict.report(case.findings, kind, case.detections.source, best.words, best.advice)

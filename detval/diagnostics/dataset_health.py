@@ -6,6 +6,7 @@ import numpy as np
 
 from detval._kernels.table import NO_KEY
 from detval.core.dataset import Dataset
+from detval.core.ids import Ids
 from detval.diagnostics.result_warnings import repeated_rows
 from detval.errors import Findings
 from detval.geometry import Geometry
@@ -58,9 +59,9 @@ def _note_catalogues(objects: GroundTruth, dataset: Dataset, findings: Findings)
             f"{objects.source} has {counted(len(unused), 'unused category')}, with no annotations "
             f"and so no AP: {show(unused)}",
         )
-    assert objects.ids is not None
+    own = Ids(np.empty(0, np.int64)) if objects.ids is None else objects.ids
     for kind, values in {
-        "annotation id": objects.ids.take(objects.ids.keys != NO_KEY).tolist(),
+        "annotation id": own.take(own.keys != NO_KEY).tolist(),
         "category name": filter(None, dataset.categories.names),
         "file name": filter(None, dataset.images.file_names()),
     }.items():

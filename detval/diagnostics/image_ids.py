@@ -9,9 +9,9 @@ import numpy as np
 from detval._kernels.box_overlap import BoxOverlap
 from detval.core.annotations import Images
 from detval.core.ids import loosely
+from detval.core.names import stem_of
 from detval.diagnostics.case import Case
 from detval.diagnostics.evidence import Verdict, by_chance, matches_by_level, merit, weigh
-from detval.join.names import stem_of
 from detval.join.sample import OVERWHELMING, TIGHT
 from detval.utils.text import counted, show
 

@@ -8,6 +8,8 @@ from detval.diagnostics.image_ids import check_image_ids
 from detval.diagnostics.labels import check_labels
 from detval.diagnostics.pose_order import check_pose_order
 from detval.diagnostics.shapes import check_detections, check_objects
+from detval.errors import Findings
+from detval.join.images import require_same_split
 from detval.join.sample import LOOSE, distinct_matches
 
 _CHECKS_OF_PLACE = (
@@ -38,7 +40,18 @@ def explain(case: Case) -> None:
         if case.is_mislabelled and check_labels(case):
             return
     if case.is_misplaced and case.reachable >= _ENOUGH and not findings.has(*_EXPLANATIONS):
+        _warn_of_other_split(case)
         _warn_of_chance(case)
+
+
+def _warn_of_other_split(case: Case) -> None:
+    """Two splits may have images of the same names."""
+    images = case.dataset.images.take(np.unique(case.dataset.detections.images[case.rows]))
+    findings = Findings(keep_going=True)
+    if require_same_split(case.ground_truth, case.detections, images.file_names(), findings):
+        [found] = findings.found
+        doubt = "next to nothing is found, and perhaps this is why: "
+        case.findings.warn("split", doubt + found.message, found.advice)
 
 
 def _warn_of_chance(case: Case) -> None:

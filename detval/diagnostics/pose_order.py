@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from detval.core.annotations import Poses
+from detval.core.annotations import Points
 from detval.core.dataset import spans
 from detval.diagnostics.case import Case
 from detval.diagnostics.evidence import by_chance, matches_by_level, weigh
@@ -34,7 +34,7 @@ def check_pose_order(case: Case) -> bool:
         return False
     own_spans = np.zeros_like(ours.spans)
     own_spans[rows] = spans(np.arange(len(rows) + 1) * length)
-    poses = Poses(ours.points[(ours.spans[rows, :1] + order).ravel()], own_spans)
+    poses = Points(ours.points[(ours.spans[rows, :1] + order).ravel()], own_spans)
     reordered = replace(dataset, detections=replace(dataset.detections, poses=poses))
     kernel = case.settings.geometry.kernel(reordered, case.settings)
     images = dataset.detections.images[rows]

@@ -60,6 +60,23 @@ def warn_of_other_sizes(
         )
 
 
+def warn_of_rotated_boxes(case: Case) -> None:
+    """DOTA's Task 2 scores upright detections against the boxes around its objects."""
+    is_task_2 = case.ground_truth.conventions.inclusive_pixels
+    for side in (case.detections, *[case.ground_truth] * (not is_task_2)):
+        if case.settings.geometry.field == "bbox" and side.conventions.is_rotated and side.polygons:
+            corners = side.polygons.take(np.flatnonzero(side.polygons.counts == 4)[:1_000])
+            edges = abs(np.diff(corners.compact().points.reshape(-1, 4, 2), axis=1))
+            if (edges.min(axis=2) > 0.02 * edges.max(axis=2)).any():
+                case.findings.warn(
+                    "rotated boxes",
+                    f"{side.source} has rotated boxes, but the upright boxes around them are "
+                    "scored, which gives another AP; pass iou_type='rotated'",
+                    ("iou_type", "rotated"),
+                )
+                return
+
+
 def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
     objects, rows, settings = matches.dataset.objects, matches.cells.rows, matches.settings
     _, low, high = settings.area_ranges[settings.main_range]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detval._kernels.box_overlap import BoxOverlap
-from detval.core.dataset import rows_in
+from detval.core.annotations import rows_in
 from detval.diagnostics.case import Case, paired_overlaps
 from detval.diagnostics.evidence import Verdict, by_chance, matches_by_level, merit, weigh
 from detval.errors import Advice

@@ -2,13 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from detval._kernels.geometry import Overlap
+from detval.core.conventions import Conventions
 from detval.core.dataset import Dataset, Instances
 from detval.geometry.shapes import Shapes
 from detval.settings import Option, Settings
+
+if TYPE_CHECKING:
+    from detval.protocols import Protocol
 
 
 class Geometry(ABC):
@@ -43,6 +48,18 @@ class Geometry(ABC):
     @abstractmethod
     def kernel(self, dataset: Dataset, settings: Settings) -> Overlap:
         """A new one for each thread."""
+
+    def implied_options(self, conventions: Conventions, protocol: "Protocol") -> dict[str, Any]:
+        """Those of its own that the ground truth's format decides, unless they are given."""
+        return {}
+
+    def needs_pixels(self, settings: Settings) -> bool:
+        """Whether stretching an image changes the overlaps."""
+        return True
+
+    def point_count(self, settings: Settings) -> int:
+        """How many points each shape is, if it is a fixed number of them."""
+        return 0
 
     def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
         """The upright xywh box around each row's shape, with zeros if that covers nothing."""

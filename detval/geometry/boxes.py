@@ -1,8 +1,11 @@
 """Upright boxes."""
 
+from typing import Any
+
 import numpy as np
 
 from detval._kernels.box_overlap import BoxOverlap
+from detval.core.conventions import Conventions
 from detval.core.dataset import Dataset
 from detval.geometry.base import Geometry
 from detval.geometry.shapes import Shapes
@@ -26,6 +29,14 @@ class Boxes(Geometry):
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
         shapes.fill_detection_areas()
         shapes.derive_boxes()
+        if shapes.rows.polygons is not None:
+            shapes.areas = np.where(np.isnan(shapes.areas), shapes.box_areas()[0], shapes.areas)
+
+    def implied_options(self, conventions: Conventions, protocol: Any) -> dict[str, Any]:
+        return {"inclusive_pixels": conventions.inclusive_pixels and protocol.counts_pixels}
+
+    def needs_pixels(self, settings: Settings) -> bool:
+        return settings.inclusive_pixels
 
     def kernel(self, dataset: Dataset, settings: Settings) -> BoxOverlap:
         objects, margin = dataset.objects, float(settings.inclusive_pixels)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from detval._kernels.keypoint_overlap import KeypointOverlap, measure_poses
-from detval.core.annotations import Poses
-from detval.core.dataset import Dataset, Instances, rows_in
+from detval.core.annotations import Points, rows_in
+from detval.core.conventions import Conventions
+from detval.core.dataset import Dataset, Instances
 from detval.geometry.base import Geometry
 from detval.geometry.shapes import NOWHERE, Shapes
 from detval.settings import Option, Settings
 from detval.utils.text import counted
-from detval.utils.validation import numbers, split_words
+from detval.utils.validation import numbers, split_words, switch
 
 MAX_KEYPOINTS = 100_000
 # COCO's per-point deviations, in tenths.
@@ -25,6 +27,10 @@ _SIGMAS = Option(
     partial(numbers, most=MAX_KEYPOINTS, low=1e-100, high=1e100), None, "SIGMA", split_words,
     lambda given, _: given or COCO_SIGMAS,
 )  # fmt: skip
+_USE_AREA = Option(
+    "use_area", "a pose's scale is its area; if not, 0.53 of its box's", switch, True
+)
+_FIGURE_SHARE = 0.53  # of its box
 
 
 class Keypoints(Geometry):
@@ -32,7 +38,7 @@ class Keypoints(Geometry):
     family = "poses"
     overlap_name = "OKS"
     cost = 4
-    options = (_SIGMAS,)
+    options = (_SIGMAS, _USE_AREA)
     is_dotted = True
     area_role = "is the scale of keypoint similarity"
 
@@ -41,19 +47,29 @@ class Keypoints(Geometry):
         shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=True)
         shapes.ignored |= _without_points(shapes)
         given, rows = shapes.areas, shapes.fill_object_areas()
+        if not settings.use_area:
+            shapes.areas = np.nan_to_num(shapes.boxes[:, 3] * shapes.boxes[:, 2] * _FIGURE_SHARE)
+            given, rows = np.full(len(given), np.nan), shapes.without_box()
         if len(rows := rows[~shapes.ignored[rows]]):
             area = "no area" if np.isnan(given[rows[0]]) else f"area {given[rows[0]]:g}"
             shapes.refuse(
                 "no area",
                 rows,
                 f"has {area}, which leaves keypoint similarity without a scale; give each pose "
-                "the 'area' of its figure, or a mask",
+                "the 'area' of its figure or a mask, or a box and pass use_area=False",
             )
         shapes.fill_boxes(shapes.without_box(), np.array([NOWHERE, NOWHERE, 0, 0]))
 
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
         shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=False)
         shapes.fill_detection_areas()
+
+    def implied_options(self, conventions: Conventions, protocol: Any) -> dict[str, Any]:
+        implied = {} if conventions.use_area else {"use_area": False}
+        return implied | ({"sigmas": conventions.sigmas} if conventions.sigmas else {})
+
+    def point_count(self, settings: Settings) -> int:
+        return len(settings.sigmas)
 
     def kernel(self, dataset: Dataset, settings: Settings) -> KeypointOverlap:
         objects, poses = dataset.objects, dataset.detections.poses
@@ -81,9 +97,9 @@ class Keypoints(Geometry):
         yield "keypoints", instances.poses.points[rows_in(starts, stops)]
 
 
-def _poses(shapes: Shapes, sigma_count: int, may_be_empty: bool) -> Poses:
+def _poses(shapes: Shapes, sigma_count: int, may_be_empty: bool) -> Points:
     shapes.require("keypoints", "num_keypoints")
-    poses = shapes.rows.poses or Poses(np.empty((0, 2)), np.zeros((len(shapes.rows), 2), np.int64))
+    poses = shapes.rows.poses or Points(np.empty((0, 2)), np.zeros((len(shapes.rows), 2), np.int64))
     counts = poses.spans[:, 1] - poses.spans[:, 0]
     rows = shapes.unexplained(shapes.where(counts == 0), "keypoints")
     if len(rows) and not (may_be_empty and shapes.rows.poses):

@@ -54,6 +54,8 @@ class MaskGeometry(Geometry):
 def _at_image_size(shapes: Shapes) -> Masks:
     shapes.require("segmentation")
     masks, sizes = shapes.given_masks(), shapes.sizes_of_images()
+    if shapes.rows.polygons is not None:
+        masks = mask_columns.with_polygons(masks, shapes.rows.polygons)
     if len(rows := shapes.unexplained(shapes.where(masks.kinds == 0), "segmentation")):
         problem = "has no segmentation, which iou_type='segm' needs; add it, or score boxes"
         shapes.refuse("no mask", rows, problem)

@@ -11,7 +11,8 @@ from detval._kernels.keypoint_overlap import measure_poses
 from detval._kernels.rle_columns import POLYGONS, RUNS
 from detval._kernels.table import are_mask_sizes
 from detval.core import mask_columns
-from detval.core.annotations import Annotations, Masks, Poses, lacks_area
+from detval.core.annotations import Annotations, Masks, Points, lacks_area
+from detval.core.box_formats import to_xywh
 from detval.errors import Advice, Findings
 from detval.utils import parallel
 from detval.utils.text import counted, more_like_it
@@ -19,6 +20,7 @@ from detval.utils.text import counted, more_like_it
 NOWHERE = -1e30  # a coordinate that is near nothing
 # Polygons are measured on this canvas when no image size is given and no masks are compared.
 _OPEN_CANVAS = 65_535
+_COCO_LAYOUT = "; ground-truth boxes are x, y, width, height from the top left corner"
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class Shapes:
     ignored: np.ndarray = field(init=False)  # of objects only
     masks: Masks | None = None
     extents: mask_columns.Extents | None = None
-    poses: Poses | None = None
+    poses: Points | None = None
     has_empty_box: bool = field(init=False)
 
     def require(self, *fields: str) -> None:
@@ -120,6 +122,9 @@ class Shapes:
         if not len(rows := self.without_box()):
             return
         self.fill_boxes(rows, self.pose_extents(rows))
+        if (polygons := self.rows.polygons) is not None:
+            outlined, rows = rows[polygons.counts[rows] > 0], rows[polygons.counts[rows] == 0]
+            self.boxes[outlined] = to_xywh(polygons.take(outlined).corners(), "xyxy", None)
         rows, masks = self._masked(rows)
         self.measure(masks, rows)
         self.boxes[rows] = mask_columns.bounding_boxes(masks, rows, self.threads)
@@ -138,17 +143,20 @@ class Shapes:
         box_areas, inverted = self.box_areas()
         self.has_empty_box = not box_areas.all()
         if len(inverted) and boxes_matter:
+            layout = self.rows.conventions.box_layout
             self.refuse(
                 "negative size",
                 inverted,
-                f"has bbox {self.boxes[inverted[0]].tolist()}, with a negative width or height; "
-                "ground-truth boxes are x, y, width, height from the top left corner",
+                f"has bbox {self.boxes[inverted[0]].tolist()}, with a negative width or height"
+                + (f" once it is read as {layout}" if layout else _COCO_LAYOUT),
             )
         rows = lacks_area(self.areas, self.boxes)
         if not len(rows := rows[self.images[rows] >= 0]):
             return rows
         self.areas = self.areas.copy()
         self.areas[rows] = np.nan_to_num(box_areas[rows])
+        if self.masks is None and not self.rows.conventions.has_areas:
+            return rows
         masked = self._take_areas_from_masks(rows)
         return np.setdiff1d(rows, masked, assume_unique=True) if len(masked) else rows
 

@@ -1,6 +1,6 @@
 """The lists of images and of categories, each sorted and with its repeats merged."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from detval._kernels.read_objects import BadValue, to_id
 from detval._kernels.table import FLAGS, IMAGES, Table
 from detval.core.annotations import Attributes, Categories, Images, locate_record
 from detval.core.dataset import Listings
-from detval.core.ids import Ids
+from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError
 from detval.io.records import read_list
 from detval.io.tensors import is_tensor, require_unmasked, to_numbers
@@ -139,3 +139,21 @@ def _to_records(columns: dict[str, np.ndarray], keys: tuple[str, ...]) -> list[d
     count = max(map(len, columns.values()), default=0)
     own = {key: columns.pop(key).tolist() for key in ("id", *keys) if key in columns}
     return [{key: column[row] for key, column in own.items()} for row in range(count)]
+
+
+def with_more_images(
+    images: Images, ids: Sequence[Id], file_names: list[str], sizes: np.ndarray | None = None
+) -> Images:
+    """An id that is taken gives way to the file's name."""
+    if not ids:
+        return images
+    own = images.ids.tolist()
+    taken = set(map(str, own))
+    ids = [name if str(id_) in taken else id_ for id_, name in zip(ids, file_names, strict=True)]
+    extra = np.zeros((len(ids), 2), np.int32) if sizes is None else sizes
+    joined = replace(
+        Images.of(Ids.of([*own, *ids]), np.vstack([images.sizes, extra])),
+        flags=np.append(images.flags, np.zeros(len(ids), np.uint16)),
+        attributes={k: np.append(v, [None] * len(ids)) for k, v in images.attributes.items()},
+    )
+    return joined.named(images.file_names() + file_names).take(joined.ids.distinct()[1])

@@ -1,14 +1,14 @@
 """The two inputs, and the one builder from arrays to them."""
 
 from collections.abc import Callable, Collection, Mapping, Set, Sized
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from detval._kernels.read_objects import NOT_FINITE, BadValue
-from detval._kernels.table import FLAGS, spans_of
-from detval.core.annotations import Annotations, Categories, Fault, Images, Masks, Poses
+from detval._kernels.table import FLAGS
+from detval.core.annotations import Annotations, Categories, Fault, Images, Masks, Points
 from detval.core.box_formats import NORMALISED, parse_box_format, to_xywh
 from detval.core.dataset import Listings
 from detval.core.ids import Ids
@@ -20,15 +20,6 @@ from detval.utils.text import counted, more_like_it, show
 Locator = Callable[[int], str]
 
 
-class Request(NamedTuple):
-    """What a format's reader is asked for."""
-
-    field: str | None  # the shape that will be compared, or None to read them all
-    threads: int
-    findings: Findings
-    attributes: tuple[str, ...] = ()  # other fields to keep
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroundTruth(Annotations):
     """Loaded ground truth. It serves any number of evaluations, in any thread."""
@@ -37,17 +28,18 @@ class GroundTruth(Annotations):
     images: Images
     categories: Categories
     listings: Listings = field(default_factory=dict)
-    # `boxes` are xywh. If a format was stated, these are the boxes as they were written in it.
+    # `boxes` are xywh. If a format was stated, or while they are normalised, also as written.
     box_format: str | None = None
     given_boxes: np.ndarray | None = None
 
     @classmethod
     def from_columns(
         cls, *, image_id: Any, category_id: Any, bbox: Any = None, segmentation: Any = None,
-        keypoints: Any = None, area: Any = None, iscrowd: Any = None, ignore: Any = None,
-        difficult: Any = None, id: Any = None, attributes: Mapping[str, Any] | None = None,
-        images: Any = None, categories: Any = None, box_format: str | None = None,
-        source: str = "ground truth", locate: Locator | None = None, copy: bool = True,
+        keypoints: Any = None, poly: Any = None, area: Any = None, iscrowd: Any = None,
+        ignore: Any = None, difficult: Any = None, id: Any = None,
+        attributes: Mapping[str, Any] | None = None, images: Any = None, categories: Any = None,
+        box_format: str | None = None, source: str = "ground truth", locate: Locator | None = None,
+        copy: bool = True,
     ) -> "GroundTruth":  # fmt: skip
         """Ground truth from lists, arrays or tensors that have a row for each object.
 
@@ -56,6 +48,7 @@ class GroundTruth(Annotations):
             bbox: [N, 4] in `box_format`, by default "xywh". NaN beside a mask or a pose is none.
             segmentation: for each row [H, W] pixels, or COCO's polygons or RLE.
             keypoints: [N, K, 3] of x, y and visibility, or [N, K, 2] with NaN for no label.
+            poly: [N, 8], the corners of rotated boxes. NaN is none.
             area, iscrowd, ignore, difficult: [N], as in COCO. An area of NaN is worked out.
             attributes: other [N] columns by name.
             images, categories: columns by COCO's names, with "id" among them. Other columns become
@@ -70,7 +63,7 @@ class GroundTruth(Annotations):
         box_format = None if box_format is None else parse_box_format("box_format", box_format)
         if tensors.own_layout(bbox):
             bbox = tensors.in_format(box_format or "xywh", builder.floats("bbox", bbox, 4), bbox)
-        columns = builder.common(category_id, bbox, segmentation, keypoints, attributes)
+        columns = builder.common(category_id, bbox, segmentation, keypoints, poly, attributes)
         for name, given in (("iscrowd", iscrowd), ("ignore", ignore), ("difficult", difficult)):
             if given is not None:
                 marks = builder.numbers(name, given)
@@ -94,6 +87,19 @@ class GroundTruth(Annotations):
         categories = catalogues.categories_from(categories, source)
         return cls(**columns, areas=areas, images=images, categories=categories)
 
+    def in_pixels(self) -> "GroundTruth":
+        """If it is normalised, and all sizes are known."""
+        if not (self.conventions.is_normalised and self.images.sizes.all()):
+            return self
+        assert self.given_boxes is not None
+        sizes = self.images.sizes[self.images.ids.find(self.image_ids)]
+        boxes = to_xywh(self.given_boxes, f"{self.conventions.box_layout}{NORMALISED}", sizes)
+        # An area below 1 is a fraction too.
+        areas = self.areas * np.where(self.areas <= 1, sizes.prod(axis=1, dtype=np.int64), 1)
+        conventions = self.conventions._replace(is_normalised=False)
+        changes: Any = {"boxes": boxes, "given_boxes": None, "conventions": conventions}
+        return replace(self.scaled(sizes), areas=areas, **changes)
+
     def __repr__(self) -> str:
         counts = len(self.images.ids), len(self.categories.ids), len(self)
         parts = map(counted, counts, ("image", "category", "annotation"))
@@ -113,7 +119,7 @@ class Detections(Annotations):
     @classmethod
     def from_columns(
         cls, *, image_id: Any, category_id: Any, score: Any, bbox: Any = None,
-        segmentation: Any = None, keypoints: Any = None, file_name: Any = None,
+        segmentation: Any = None, keypoints: Any = None, poly: Any = None, file_name: Any = None,
         attributes: Mapping[str, Any] | None = None, images: Any = None, categories: Any = None,
         source: str = "detections", locate: Locator | None = None, copy: bool = True,
     ) -> "Detections":  # fmt: skip
@@ -124,8 +130,8 @@ class Detections(Annotations):
             bbox: [N, 4], in the `box_format` that the evaluation is given.
             keypoints: [N, K, 2] or [N, K, 3].
             file_name: [N], by which the detections then find their images.
-            image_id, category_id, segmentation, attributes, images, categories, source, locate,
-                copy: as in `GroundTruth.from_columns`.
+            image_id, category_id, segmentation, poly, attributes, images, categories, source,
+                locate, copy: as in `GroundTruth.from_columns`.
 
         >>> Detections.from_columns(image_id=[7], category_id=[1], score=[0.9], bbox=[[0, 0, 4, 3]])
         <Detections: 1 detection>
@@ -138,7 +144,7 @@ class Detections(Annotations):
         builder = _Builder(source, locate, copy, image_id, is_ground_truth=False)
         categories = None if categories is None else catalogues.categories_from(categories, source)
         return cls(
-            **builder.common(category_id, bbox, segmentation, keypoints, attributes),
+            **builder.common(category_id, bbox, segmentation, keypoints, poly, attributes),
             scores=builder.finite("score", builder.floats("score", score)),
             file_names=None if file_name is None else builder.ids("file_name", file_name),
             images=None if images is None else catalogues.images_from(images, source)[0],
@@ -167,8 +173,9 @@ class _Builder:
         self.image_ids = self.ids("image_id", image_id)
 
     def common(
-        self, category_id: Any, bbox: Any, segmentation: Any, keypoints: Any, attributes: Any
-    ) -> dict[str, Any]:
+        self, category_id: Any, bbox: Any, segmentation: Any, keypoints: Any, poly: Any,
+        attributes: Any,
+    ) -> dict[str, Any]:  # fmt: skip
         masks, poses, flags = segmentation, None, np.full(self.count, FLAGS["bbox"], np.uint16)
         if segmentation is not None and not isinstance(segmentation, Masks):
             masks = self.convert("segmentation", shapes.to_segmentations, segmentation, self.count)
@@ -183,12 +190,13 @@ class _Builder:
             points = points.copy() if self.copy else points
             if self.is_ground_truth and not has_visibility:
                 points = np.where(np.isnan(points[..., 1:]), np.nan, points)
-            poses = Poses(points.reshape(-1, 2), spans_of(np.full(self.count, points.shape[1])))
+            poses = Points.of(points, np.full(self.count, points.shape[1]))
+        polygons = poly if poly is None or isinstance(poly, Points) else self.corners(poly)
         boxes = np.full((self.count, 4), np.nan) if bbox is None else self.floats("bbox", bbox, 4)
-        if bbox is None or masks or poses:
+        if bbox is None or masks or poses or polygons:
             flags[np.isnan(boxes).all(axis=1)] = 0
         if bbox is not None:
-            boxes = self.finite("bbox", boxes, flags == 0 if masks or poses else False)
+            boxes = self.finite("bbox", boxes, flags == 0 if masks or poses or polygons else False)
         if masks:
             flags[masks.kinds != 0] |= np.uint16(FLAGS["segmentation"])
         others = catalogues.by_name(
@@ -199,8 +207,16 @@ class _Builder:
         return {
             "source": self.source, "list_name": "row", "locator": self.locate, "flags": flags,
             "image_ids": self.image_ids, "category_ids": self.ids("category_id", category_id),
-            "boxes": boxes, "masks": masks, "poses": poses, "attributes": others,
+            "boxes": boxes, "masks": masks, "poses": poses, "polygons": polygons,
+            "attributes": others,
         }  # fmt: skip
+
+    def corners(self, given: Any) -> Points:
+        corners = self.convert("poly", tensors.to_numbers, given)
+        corners = corners.reshape(-1, 8) if corners.shape[1:] == (4, 2) else corners
+        corners = self.floats("poly", corners, 8).astype(np.float64)
+        is_absent = np.isnan(corners).all(axis=1)
+        return Points.of(self.finite("poly", corners, is_absent)[~is_absent], 4 * ~is_absent)
 
     def rows_in(self, name: str, given: Any) -> int:
         is_column = isinstance(given, Sized) and getattr(given, "ndim", 1) > 0

@@ -135,7 +135,7 @@ def _of_file(name: str, file: io.FileIO, stack: ExitStack) -> Source:
     if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
         source = _OpenFile(name, file)
         if source.size > MAX_BYTES:
-            raise _too_large(name, MAX_BYTES)
+            raise too_large(name, MAX_BYTES)
         stack.callback(source.require_unchanged)
         if source.read(0, 2) != _GZIP_MAGIC:
             return source
@@ -160,9 +160,9 @@ def _read_stream(stream: Any, name: str, limit: Callable[[], int] = lambda: MAX_
     while chunk := stream.read(_CHUNK_BYTES):
         content.write(chunk.encode() if isinstance(chunk, str) else chunk)
         if content.tell() > limit():
-            raise _too_large(name, limit())
+            raise too_large(name, limit())
     return content.getvalue()
 
 
-def _too_large(name: str, limit: int) -> InputError:
+def too_large(name: str, limit: int) -> InputError:
     return InputError(f"{name} is larger than the limit of {limit >> 20:,} MiB")

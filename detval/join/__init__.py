@@ -39,9 +39,7 @@ def join(
         prepare_objects(ground_truth, sizes, settings, threads, findings),
         prepare_detections(detections, images, classes, sizes, settings, threads, findings),
     )
-    if settings.label_map == "contiguous":
-        return settle_numbering(dataset, detections, settings, threads, findings)
-    return dataset
+    return settle_numbering(dataset, ground_truth, detections, settings, threads, findings)
 
 
 def _take_sizes_from_masks(sizes: np.ndarray, rows: Annotations, images: np.ndarray) -> None:

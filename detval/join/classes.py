@@ -9,9 +9,9 @@ import numpy as np
 from detval.core.annotations import Categories
 from detval.core.dataset import UNKNOWN
 from detval.core.ids import Ids, loosely
+from detval.core.names import AMBIGUOUS, WORDS, match_names, through
 from detval.errors import Findings, InputError
 from detval.io.columns import Detections, GroundTruth
-from detval.join.names import AMBIGUOUS, WORDS, match_names, through
 from detval.utils.text import show
 
 DROPPED = -3  # by the label map

@@ -4,20 +4,29 @@ import numpy as np
 
 from detval._kernels.table import NO_KEY
 from detval.core.dataset import UNKNOWN
-from detval.core.ids import Ids
+from detval.core.ids import Id, Ids, loosely
+from detval.core.names import (
+    AMBIGUOUS,
+    PATHS,
+    distinct_stems,
+    find_file_names,
+    match_names,
+    through,
+)
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
-from detval.join.names import AMBIGUOUS, PATHS, find_file_names, match_names, through
-from detval.utils.text import more_like_it, show
+from detval.utils.text import counted, more_like_it, show
 
 
-def link_images(
+def _link(
     detections: Detections, ground_truth: GroundTruth, threads: int, findings: Findings
-) -> np.ndarray:
+) -> tuple[np.ndarray, list[str] | None, np.ndarray]:
+    """Each detection's image; and if they went by name, those names and each one's among them."""
+
     def by_name(ids: Ids, names: list[str]) -> np.ndarray:
         return match_names(names, listed.ids.find(ids), listed.file_names(), PATHS)
 
-    own, listed, names = detections.images, ground_truth.images, None
+    own, listed, names, entries = detections.images, ground_truth.images, None, np.empty(0)
     if detections.file_names is not None and listed.name_text:
         ids, names, entries = _named_images(detections.image_ids, detections.file_names)
         found = by_name(ids, names)
@@ -28,10 +37,56 @@ def link_images(
         names, entries = own.file_names(), own.ids.find(detections.image_ids, threads)
         found = by_name(own.ids, names)
     indices = through(found, entries) if names else listed.ids.find(detections.image_ids, threads)
+    if not names and listed.name_text and indices.min(initial=0) < 0:
+        indices = _by_ids_that_are_names(detections, ground_truth, findings)
+    return indices, names, entries
+
+
+def unknown_images(
+    detections: Detections, ground_truth: GroundTruth
+) -> tuple[list[Id], list[str], int]:
+    """An id and a name for each image that the ground truth lacks, and the others' count."""
+    indices, names, entries = _link(detections, ground_truth, 1, Findings(keep_going=True))
+    if not len(rows := detections.readable(indices == UNKNOWN)):
+        return [], [], 0
+    known = int(np.count_nonzero(np.bincount(indices[indices >= 0])))
+    if names and (own := sorted({names[at] for at in set(entries[rows].tolist()) - {-1}} - {""})):
+        return list(distinct_stems(own)), own, known
+    ids = detections.image_ids.take(rows).unique().tolist()
+    return ids, list(map(str, ids)), known
+
+
+def require_same_split(
+    ground_truth: GroundTruth, detections: Detections, names: list[str], findings: Findings
+) -> bool:
+    """`names` are of some of the detections' images. Returns whether they are another split's."""
+    other_splits = ground_truth.conventions.other_splits
+    stems = {loosely(stem) for stem in distinct_stems(names)}
+    splits = {} if other_splits is None else other_splits()
+    for split in sorted(splits, key=lambda split: len(splits[split])):
+        if 2 * (count := len(stems & set(map(loosely, splits[split])))) > len(stems):
+            findings.refuse(
+                "unknown image",
+                f"{detections.source} has {counted(count, 'image')} of the split {show(split)} of "
+                f"{ground_truth.source}, such as {show(names[0])}, but another split is being "
+                f"scored; pass split={show(split)}, or predict on the right images",
+                ("split", split),
+            )
+            return True
+    return False
+
+
+def link_images(
+    detections: Detections, ground_truth: GroundTruth, threads: int, findings: Findings
+) -> np.ndarray:
+    listed = ground_truth.images
+    indices, names, entries = _link(detections, ground_truth, threads, findings)
     if indices.min(initial=0) >= 0:
         return indices
-    if not names and listed.name_text:
-        indices = _by_ids_that_are_names(detections, ground_truth, findings)
+    if ground_truth.conventions.other_splits is not None:
+        unknown = unknown_images(detections, ground_truth)[1]
+        if require_same_split(ground_truth, detections, unknown, findings):
+            return np.maximum(indices, UNKNOWN)
     for code, problem in ((UNKNOWN, "is not among the"), (AMBIGUOUS, "fits several")):
         if len(rows := detections.readable(indices == code)):
             row, owner = rows[0], ground_truth.source

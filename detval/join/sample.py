@@ -4,7 +4,8 @@ import numpy as np
 
 from detval._kernels.geometry import PAIR, Overlap
 from detval._kernels.order import group_rows
-from detval.core.dataset import Dataset, rows_in, spans
+from detval.core.annotations import rows_in
+from detval.core.dataset import Dataset, spans
 from detval.settings import Settings
 
 LOOSE, TIGHT = 0.5, 0.75  # overlaps at which a detection has found an object

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from detval.plot.extra import require
 from detval.result import Result
+from detval.utils.extras import require
 from detval.utils.text import printable
 from detval.utils.validation import instance
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detval.plot import canvas
-from detval.plot.extra import require
 from detval.plot.simplify import thinned
+from detval.utils.extras import require
 from detval.utils.text import format_value
 
 if TYPE_CHECKING:

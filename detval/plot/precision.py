@@ -11,10 +11,10 @@ from detval.core.ids import Id
 from detval.errors import InputError
 from detval.metrics import PRCurve
 from detval.plot import canvas
-from detval.plot.extra import require
 from detval.plot.lines import Line, draw_lines, named
 from detval.plot.simplify import envelope_corners, evenly
 from detval.result import Result
+from detval.utils.extras import require
 from detval.utils.text import counted
 from detval.utils.validation import choice, id_list, instance
 

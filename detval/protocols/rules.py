@@ -40,6 +40,7 @@ class Protocol:
     ap: APRule = AP_RULES["101-point"]
     ignored_fields: tuple[str, ...] = ("iscrowd",)
     crowds: bool = True  # a crowd absorbs any number of the detections that lie within it
+    counts_pixels: bool = False  # boxes include both ends, in the formats that say so
     image_lists: tuple[str, ...] = ()  # the lists of classes that each image must have
     select: Callable[[Dataset, GroundTruth, Settings, int, Findings], Dataset] = _everything
     rows: Callable[[Settings], list[Row]] = _usual_rows  # of the summary

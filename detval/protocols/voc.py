@@ -16,5 +16,6 @@ VOC = Protocol(
     ap=APRule(integrates=True, epsilon=0),
     ignored_fields=("iscrowd", "ignore", "difficult"),
     crowds=False,
+    counts_pixels=True,
 )
 VOC07 = replace(VOC, name="voc07", ap=APRule(11, epsilon=0))

@@ -14,13 +14,13 @@ from detval.analysis.intervals import estimates
 from detval.analysis.threshold_search import best_f1_threshold
 from detval.comparison import Comparison
 from detval.errors import InputError
-from detval.plot.extra import require
 from detval.plot.simplify import condensed
 from detval.report.charts import chart_data
 from detval.report.thumbnails import ImageFolder
 from detval.report.worst import worst_images
 from detval.result import Result
 from detval.settings import NO_LIMIT, Settings
+from detval.utils.extras import require
 from detval.utils.text import counted, format_value, printable, show
 from detval.utils.validation import instance, number, whole_number
 from detval.version import __version__

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from detval.errors import InputError
-from detval.plot.extra import require
+from detval.utils.extras import require
 from detval.utils.text import show
 
 _SIDE = 640

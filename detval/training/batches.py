@@ -10,9 +10,8 @@ import numpy as np
 from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
 from detval.core import mask_columns
-from detval.core.annotations import Masks
-from detval.core.dataset import rows_in
-from detval.core.ids import Id
+from detval.core.annotations import Masks, rows_in
+from detval.core.ids import Id, Ids
 from detval.utils import parallel
 
 _TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
@@ -30,10 +29,15 @@ class Rows(NamedTuple):
     boxes: np.ndarray  # float32 or float64 [N, 4], as they were written; NaN where there is none
     values: np.ndarray  # float32 or float64 [N]: scores, or areas with NaN where there is none
     flags: np.ndarray | None  # targets only; int64 [N]: FLAG_BITS
-    points: np.ndarray | None  # float64 [N, K, 2] if keypoints are scored; see `Poses`
+    points: np.ndarray | None  # float64 [N, K, 2] if keypoints are scored; see `Points`
     masks: Masks | None
     box_types: tuple[Any, ...]  # the dtypes that the boxes came in
     all_boxed: bool
+    label_names: tuple[Id, ...] = ()  # the labels are the keys of `Ids` with these
+
+    @property
+    def category_ids(self) -> Ids:
+        return Ids(self.labels, tuple(self.label_names))
 
     def take(self, images: list[int]) -> "Rows":
         starts, stops = self.spans()[images].T
@@ -54,8 +58,10 @@ class Rows(NamedTuple):
 
     def contents(self, start: int, stop: int) -> bytes:
         """Equal for rows with equal values, whatever their types."""
-        columns = (self.labels, self.boxes, self.values, self.flags, self.points)
-        parts = [
+        columns = (self.boxes, self.values, self.flags, self.points)
+        labels = self.category_ids.take(slice(start, stop)).tolist()
+        parts = [repr(labels).encode()] if labels else []
+        parts += [
             # Adding 0 turns -0 into 0.
             (column[start:stop] + np.zeros(1, np.int64)).tobytes()
             for column in columns
@@ -74,6 +80,7 @@ class Batch(NamedTuple):
     targets: Rows | None  # None beside a ground-truth file
     sizes: np.ndarray | None  # int32 [I, 2]: height and width, if the targets need them
     listings: list[Listing] | None
+    is_partial: bool = False  # from tables, so other batches may have more of an image's rows
 
     @property
     def image_count(self) -> int:
@@ -86,6 +93,7 @@ class Batch(NamedTuple):
             None if self.targets is None else self.targets.take(images),
             None if self.sizes is None else self.sizes[images],
             None if self.listings is None else [self.listings[image] for image in images],
+            self.is_partial,
         )
 
 
@@ -110,18 +118,22 @@ class Contents:
 
 def concatenate(batches: Sequence[Batch], threads: int = 1) -> Batch:
     """At least one batch, all read in one way. The values come out as float64."""
-    ids, predictions, targets, sizes, listings = zip(*batches, strict=True)
+    ids, predictions, targets, sizes, listings, are_partial = zip(*batches, strict=True)
     return Batch(
         None if ids[0] is None else list(chain.from_iterable(ids)),
         _concatenate_rows(predictions, threads),
         None if targets[0] is None else _concatenate_rows(targets, threads),
         None if sizes[0] is None else np.concatenate(sizes),
         None if listings[0] is None else list(chain.from_iterable(listings)),
+        any(are_partial),
     )
 
 
 def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
-    counts, labels, boxes, values, flags, points, masks, types, boxed = zip(*pieces, strict=True)
+    counts, labels, boxes, values, flags, points, masks, types, boxed, _ = zip(*pieces, strict=True)
+    names = Ids.of(dict.fromkeys(name for piece in pieces for name in piece.label_names))
+    if names.names:
+        labels = tuple(piece.category_ids.with_names(names.names).keys for piece in pieces)
     return Rows(
         list(chain.from_iterable(counts)),
         _join(labels, np.int64, threads),
@@ -132,6 +144,7 @@ def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
         join_masks(masks, list(map(len, labels))),
         tuple(set().union(*types)),
         all(boxed),
+        names.names,
     )
 
 

@@ -1,7 +1,7 @@
 """The batches so far, and which of their images count."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError
-from detval.training.batches import Batch, Contents, concatenate
+from detval.training.batches import Batch, Contents, Rows, concatenate
 from detval.utils.text import counted, more_like_it, show
 
 _PASS_IDS = "give each image an 'image_id'"
@@ -29,9 +29,11 @@ class Collection:
         batches = tuple(batch for batch in batches if batch.image_count)
         if len({batch.ids is None for batch in (*self.batches[:1], *batches)}) > 1:
             raise InputError(f"some images have ids and others do not; {_PASS_IDS}, or none")
+        if len({batch.is_partial for batch in (*self.batches[:1], *batches)}) > 1:
+            raise InputError("some batches are tables and others dicts; give all in one way")
         homes: dict[str, Batch] = {}
         for batch in batches:
-            if batch.ids is not None and batch.targets is not None:
+            if batch.ids is not None and batch.targets is not None and not batch.is_partial:
                 self._check_repeats(batch, homes)
         self._homes.update(homes)
         self.batches += batches
@@ -96,7 +98,8 @@ class Collection:
             self._warn_of_lookalikes(batch, findings)
             return batch, Ids(np.arange(batch.image_count, dtype=np.int64))
         if len(self._homes or set(map(str, batch.ids))) < batch.image_count:
-            batch = _without_repeats(batch, batch.ids, findings)
+            whole = _with_parts_joined if batch.is_partial else _without_repeats
+            batch = whole(batch, _copies(batch.ids), findings)
         return batch, Ids.of(batch.ids or ())
 
     def _warn_of_lookalikes(self, batch: Batch, findings: Findings) -> None:
@@ -139,12 +142,33 @@ def _count_padding(batch: Batch, order: list[int], ranks: int) -> int:
     return 0
 
 
-def _without_repeats(batch: Batch, ids: list[Id], findings: Findings) -> Batch:
+def _copies(ids: list[Id]) -> list[list[int]]:
     copies = defaultdict(list)
     for image, image_id in enumerate(ids):
         copies[str(image_id)].append(image)
-    contents, kept, disputed = Contents(batch), [], []
-    for images in copies.values():
+    return list(copies.values())
+
+
+def _with_parts_joined(batch: Batch, copies: list[list[int]], findings: Findings) -> Batch:
+    """An image has the rows of all its parts, in their order. Equal parts count once."""
+
+    def joined(rows: Rows, look: Callable[[int], Any]) -> Rows:
+        kept = [
+            own if len(own) == 1 else [*{look(at): at for at in own}.values()] for own in copies
+        ]
+        counts = [sum(rows.counts[at] for at in own) for own in kept]
+        return rows.take([at for own in kept for at in own])._replace(counts=counts)
+
+    contents = Contents(batch)
+    return batch.take([own[0] for own in copies])._replace(
+        predictions=joined(batch.predictions, contents.predictions),
+        targets=batch.targets and joined(batch.targets, contents.targets),
+    )
+
+
+def _without_repeats(batch: Batch, copies: list[list[int]], findings: Findings) -> Batch:
+    contents, ids, kept, disputed = Contents(batch), batch.ids or [], [], []
+    for images in copies:
         if len(images) > 1:
             versions = {contents.predictions(image): image for image in images}
             # Chosen by content, which does not depend on the order of arrival.

@@ -23,7 +23,7 @@ def _common_columns(rows: Rows, ids: Ids, side: str, where: str) -> dict[str, An
         return where.format(side=side, row=row - spans[image, 0], image=show(ids.at(image)))
 
     return {
-        "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": Ids(rows.labels),
+        "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": rows.category_ids,
         "bbox": rows.boxes, "segmentation": rows.masks, "source": side, "locate": locate,
         "keypoints": rows.points, "copy": False,
     }  # fmt: skip

@@ -1,7 +1,7 @@
 """Evaluation batch by batch."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from detval.core.ids import Ids
 from detval.errors import Findings, InputError, emit_warnings
 from detval.evaluation import read_and_score
 from detval.io import read_ground_truth
-from detval.io.columns import Request
+from detval.io.request import Request
 from detval.options import make_settings
 from detval.result import Result
 from detval.training import distributed, migration
@@ -21,8 +21,6 @@ from detval.training.scoring import score
 from detval.utils.caching import cached_property
 from detval.utils.parallel import thread_count
 from detval.utils.text import show
-
-Dicts = Iterable[Mapping[str, Any]]
 
 
 class Evaluator:
@@ -58,13 +56,13 @@ class Evaluator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(migration.upgraded(state))
 
-    def update(self, predictions: Dicts, targets: Dicts | None = None) -> None:
+    def update(self, predictions: Any, targets: Any = None) -> None:
         """Keeps a copy of a batch: one dict an image, of lists, arrays or tensors.
 
         `predictions` have `boxes`, `scores` and `labels`, and `targets` `boxes` and `labels`.
         Either may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`.
-        Beside a ground truth, only the targets' `image_id` is read. A batch that raises
-        `InputError` leaves nothing behind.
+        Beside a ground truth, only the targets' `image_id` is read. Both may instead be data
+        frames, as `evaluate` takes them. A batch that raises `InputError` leaves nothing behind.
 
         >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
         >>> Evaluator(box_format="xyxy").update([image], [image])

@@ -1,7 +1,7 @@
 """torchmetrics' MeanAveragePrecision, on an Evaluator."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ from detval.settings import Settings
 from detval.training.batches import Batch
 from detval.training.coco_files import read_files, write_files
 from detval.training.collection import Collection
-from detval.training.evaluator import Dicts, Evaluator
+from detval.training.evaluator import Evaluator
 from detval.training.fields import Records
 from detval.training.reading import KEYS
 from detval.training.scoring import score
@@ -34,6 +34,7 @@ State = list[torch.Tensor]  # a batch each; see `state`
 _SHAPE_KEYS = {geometry.name: KEYS[geometry.field] for geometry in (BOXES, MASKS)}
 _MOST_POINTS = 1_000_000
 _prototype = cache(Evaluator)
+Dicts = Iterable[Mapping[str, Any]]
 
 
 class MeanAveragePrecision(Metric):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.table import FLAGS
-from detval.core.annotations import Categories, Fault, Images, Masks, Poses
+from detval.core.annotations import Categories, Fault, Images, Masks, Points
 from detval.core.ids import Ids
 from detval.geometry import GEOMETRIES
 from detval.io.catalogues import IMAGE_LISTS
@@ -17,7 +17,7 @@ from detval.settings import Settings
 
 # Those pickles name these modules, after the Evaluator, whose import brings this one.
 _OLD = sys.modules["detval.data"] = sys.modules["detval.ids"] = ModuleType("detval.data")
-vars(_OLD).update(Masks=Masks, Poses=Poses, Ids=Ids)
+vars(_OLD).update(Masks=Masks, Poses=Points, Ids=Ids)
 vars(_OLD).update(dict.fromkeys(["GroundTruth", "Images", "Categories", "Fault"], SimpleNamespace))
 
 

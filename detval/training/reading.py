@@ -8,13 +8,14 @@ import numpy as np
 from detval._kernels.read_objects import BadValue
 from detval.core.annotations import Masks
 from detval.core.box_formats import NORMALISED
+from detval.core.conventions import Conventions
 from detval.core.ids import Id, Ids, loosely
+from detval.core.names import find_file_names
 from detval.errors import Findings, InputError
 from detval.io.columns import GroundTruth
 from detval.io.shapes import to_masks, to_points
 from detval.io.tensors import to_image_id, to_integers, type_name
 from detval.join import join
-from detval.join.names import find_file_names
 from detval.settings import Settings
 from detval.training.batches import FLAG_BITS, Batch, Listing, Rows, join_masks
 from detval.training.columns import to_detections, to_ground_truth
@@ -28,9 +29,13 @@ _FLAGS = {Field(key, limit=2, default=0): bit for key, bit in FLAG_BITS.items()}
 def read_batch(
     predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None
 ) -> Batch:
-    predicted = Records("predictions", predictions, settings.box_format)
     if targets is None and file is None:
         raise InputError("update needs targets, since the Evaluator was given no ground truth")
+    if hasattr(predictions, "shape") and not hasattr(predictions, "dtype"):
+        from detval.training.tables import read_tables
+
+        return read_tables(predictions, targets, settings, file)
+    predicted = Records("predictions", predictions, settings.box_format)
     wanted = None if targets is None else Records("targets", targets, predicted.box_format)
     if wanted is not None and len(wanted.dicts) != len(predicted.dicts):
         raise InputError(
@@ -41,8 +46,16 @@ def read_batch(
     is_normalised, sizes = NORMALISED in predicted.box_format, None
     if file is not None:
         indices = _indices(ids, len(predicted.dicts), file)
-        batch = Batch(file.images.ids.take(indices).tolist(), rows, None, None, None)
-        sizes = file.images.sizes[indices] if is_normalised or rows.masks else None
+        listed = file.images.ids.take(indices).tolist()
+        if ids and indices.min() < 0:  # images without objects, which such a file leaves out
+            listed = [
+                own if at < 0 else id_ for own, id_, at in zip(ids, listed, indices, strict=True)
+            ]
+        batch = Batch(listed, rows, None, None, None)
+        is_sized = file.conventions == Conventions() or (
+            file.images.sizes.all() and (indices >= 0).all()
+        )
+        sizes = file.images.sizes[indices] if is_sized and (is_normalised or rows.masks) else None
     else:
         assert wanted is not None
         objects = _rows(wanted, settings, is_target=True)
@@ -96,7 +109,7 @@ def _indices(ids: list[Id] | None, count: int, file: GroundTruth) -> np.ndarray:
     indices = file.images.ids.find(Ids.of(ids or ()))
     if names := [at for at in np.flatnonzero(indices < 0) if ids and isinstance(ids[at], str)]:
         indices[names] = find_file_names(Ids.of(ids).take(names), file.images)
-    if ids and indices[index := int(indices.argmin())] < 0:
+    if ids and file.conventions.lists_all_images and indices[index := int(indices.argmin())] < 0:
         raise InputError(
             f"predictions[{index}] has image_id {show(ids[index])}, which is not among the images "
             f"of {file.source} (ids {show(file.images.ids.take(slice(7)).tolist())}); pass the "

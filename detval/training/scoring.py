@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from detval.core.annotations import Categories
 from detval.core.ids import Id, Ids
 from detval.errors import Findings
@@ -29,7 +31,10 @@ def score(
     for name, rows in (("predictions", batch.predictions), ("targets", batch.targets)):
         if rows is not None:
             warn_of_coarse_boxes(rows.boxes, rows.box_types, name, settings.box_format, findings)
-    if settings.image_ids is not None or (file is not None and len(ids) < len(file.images.ids)):
+    # A table has no row for an image in which nothing was found, so all of the file's count.
+    if batch.is_partial and file is not None:
+        return read_and_score(file, detections, settings, threads, findings)
+    if settings.image_ids is not None or (file is not None and _is_part(ids, file)):
         settings = settings.changed(image_ids=_images_to_score(ids, file, settings))
     if file is None:
         result = _score_on_targets(batch, ids, detections, settings, threads, findings)
@@ -40,6 +45,10 @@ def score(
     if not len(ids):
         findings.forget("no objects")
     return result
+
+
+def _is_part(ids: Ids, file: GroundTruth) -> bool:
+    return int(np.count_nonzero(file.images.ids.find(ids) >= 0)) < len(file.images.ids)
 
 
 def _images_to_score(ids: Ids, file: GroundTruth | None, settings: Settings) -> tuple[Id, ...]:
@@ -57,7 +66,7 @@ def _score_on_targets(
 ) -> Result:  # fmt: skip
     """The classes are those of the targets and of the predictions."""
     assert batch.targets is not None
-    annotated = Ids(batch.targets.labels).unique()
+    annotated = batch.targets.category_ids.unique()
     predicted = _predicted_classes(detections, len(annotated), settings, findings)
     classes, *_ = Ids.of(
         [*annotated.tolist(), *(settings.category_ids or ()), *predicted]
@@ -75,8 +84,10 @@ def _predicted_classes(
     detections: Detections, class_count: int, settings: Settings, findings: Findings
 ) -> list[Id]:
     labels, label_map = detections.category_ids.unique().tolist(), settings.label_map
+    if label_map is None:
+        return labels
     if not isinstance(label_map, str):
-        return [one for one in mapped_labels(labels, label_map or 0) if isinstance(one, int)]
+        return [one for one in mapped_labels(labels, label_map) if isinstance(one, int)]
     if labels and labels[-1] - labels[0] + 1 != class_count:
         findings.warn(
             "label map",

@@ -12,7 +12,7 @@ from support.oracles import assert_same_result
 from support.readers import by_blocks, by_json_loads
 
 import detval
-from detval.io import coco
+from detval.io.formats import coco
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

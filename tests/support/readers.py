@@ -6,7 +6,7 @@ import numpy as np
 
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, Table
 from detval.core.ids import Ids
-from detval.io.coco import _from_objects
+from detval.io.formats.coco import _from_objects
 from detval.io.json_blocks import read_blocks
 from detval.io.sources import Source
 

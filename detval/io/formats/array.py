@@ -6,26 +6,40 @@ import numpy as np
 
 from detval._kernels.read_objects import BadValue
 from detval.errors import InputError
-from detval.io.columns import Detections, Request
+from detval.io.columns import Detections
+from detval.io.files import Probe
+from detval.io.request import Request
+from detval.io.roles import role_of
 from detval.io.tensors import require_unmasked
 from detval.utils.text import printable, show
 
 _LAYOUT = "image_id, x, y, width, height, score, category_id"
-_COLUMN_OF = {name: column for column, name in enumerate(_LAYOUT.split(", "))} | {"w": 3, "h": 4}
+_ROLES = (
+    ("image_id", "image", "id"), ("x", "x1"), ("y", "y1"), ("w", "width"), ("h", "height"),
+    ("score",), ("class",),
+)  # fmt: skip
 
 
-def recognises(given: Any) -> bool:
-    return hasattr(given, "__array__")
+def recognises(probe: Probe, request: Request) -> bool:
+    """A data frame is read by position only if its titles say nothing."""
+    titles = list(getattr(probe.given, "columns", ()))
+    if request.is_ground_truth or not hasattr(probe.given, "__array__"):
+        return False
+    return not titles or (
+        len(titles) == 7 and request.options.columns is None and _are_by_position(probe.given)
+    )
 
 
-def read_detections(given: Any, request: Request) -> Detections:
-    # Converting would drop a data frame's column names and a masked array's mask.
-    titles = list(getattr(given, "columns", ()))
-    if any(_COLUMN_OF.get(str(title).lower(), at) != at for at, title in enumerate(titles)):
-        raise InputError(
-            f"detections has the columns {show(titles)}, but they are read by position as "
-            f"{_LAYOUT}; put them in that order, or use Detections.from_columns"
-        )
+def _are_by_position(frame: Any) -> bool:
+    titles = list(getattr(frame, "column_names", frame.columns))
+    roles = [(role_of(title), own) for title, own in zip(titles, _ROLES, strict=True)]
+    return not all(role for role, _ in roles) and all(role in (None, *own) for role, own in roles)
+
+
+def read(probe: Probe, request: Request) -> Detections:
+    given = probe.given
+    if request.is_ground_truth:
+        raise InputError("an array holds detections; for ground truth, use from_columns")
     if request.attributes:
         raise InputError(f"an array has no attribute {show(request.attributes[0])} to keep")
     try:

@@ -1,6 +1,7 @@
 """COCO JSON, as a file or parsed, by the fast reader or the general one."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -8,19 +9,23 @@ import numpy as np
 
 from detval._kernels.read_json import IN_ANNOTATIONS, IN_CATEGORIES, IN_IMAGES
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, IMAGES, NO_KEY, Table
-from detval.core.annotations import Annotations, Attributes, Masks, Poses, lacks_area
+from detval.core.annotations import Annotations, Attributes, Masks, Points, lacks_area
 from detval.core.ids import Ids
 from detval.errors import InputError
 from detval.io.catalogues import read_categories, read_images, to_attribute
-from detval.io.columns import Detections, GroundTruth, Request
+from detval.io.columns import Detections, GroundTruth
+from detval.io.files import Probe
 from detval.io.json_blocks import read_blocks
 from detval.io.json_text import parse_json
 from detval.io.records import SWAPPED, read_list
-from detval.io.sources import Source, opened
+from detval.io.request import Request
+from detval.io.sources import Source, is_source, opened
 from detval.utils.text import show
 
 # No evaluation can do without these. Faults in other fields wait until the field is needed.
 _ESSENTIAL_FIELDS = ("record", "image entry", "image_id", "category_id", "score", "area")
+_OWN_KEYS = re.compile(r'"(annotations|images|info|licenses)"\s*:|^[^{]*\{[^{]*"category_id"\s*:')
+_OTHERS_KEYS = re.compile(r'"(shapes|imageData|objects)"\s*:\s*[\[{"n]')  # LabelMe's, a table's
 
 
 class Document(NamedTuple):
@@ -38,7 +43,7 @@ class Document(NamedTuple):
     def common_columns(self) -> dict[str, Any]:
         """The fields of `Annotations`."""
         columns, names = self.annotations, tuple(self.annotations["names"])
-        masks, poses = Masks(*columns["masks"]), Poses(columns["points"], columns["point_spans"])
+        masks, poses = Masks(*columns["masks"]), Points(columns["points"], columns["point_spans"])
         return {
             "source": self.source, "list_name": self.list_name, "faults": self.faults,
             "image_ids": Ids(columns["images"], names), "boxes": columns["boxes"],
@@ -48,16 +53,18 @@ class Document(NamedTuple):
         }  # fmt: skip
 
 
-def recognises(given: Any) -> bool:
-    return True  # whatever no other format takes is read, or refused, as COCO
+def recognises(probe: Probe, request: Request) -> bool:
+    if not probe.is_file:
+        return not probe.is_folder and (is_source(probe.given) or type(probe.given) in (list, dict))
+    if not probe.head.startswith(("{", "[")):
+        return probe.suffix == ".json" or (probe.suffix == ".jsonl" and not probe.head)
+    return bool(_OWN_KEYS.search(probe.head) or not _OTHERS_KEYS.search(probe.head))
 
 
-def read_ground_truth(given: Any, request: Request) -> GroundTruth:
-    return ground_truth_from(read_document(given, GROUND_TRUTH, request), request)
-
-
-def read_detections(given: Any, request: Request) -> Detections:
-    return detections_from(read_document(given, DETECTIONS, request), request)
+def read(probe: Probe, request: Request) -> GroundTruth | Detections:
+    if request.is_ground_truth:
+        return ground_truth_from(read_document(probe.given, GROUND_TRUTH, request), request)
+    return detections_from(read_document(probe.given, DETECTIONS, request), request)
 
 
 def ground_truth_from(document: Document, request: Request) -> GroundTruth:
@@ -176,8 +183,6 @@ def _from_objects(given: Any, name: str, table: Table, keys: tuple[str, ...]) ->
         *read_list(table, annotations, name, list_name),
     )
     attributes = _attributes_in(annotations, keys), _attributes_in(images or [], keys)
-    if lacking := [key for key in keys if key not in attributes[0] and key not in attributes[1]]:
-        raise InputError(f"{name} has no image and no annotation with {show(lacking[0])} to keep")
     image_columns = None if images is None else image_table.columns()
     return Document(name, list_name, table.columns(), image_columns, categories, faults, attributes)
 

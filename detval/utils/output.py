@@ -9,27 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from detval.errors import InputError
-from detval.report.thumbnails import ImageFolder
 from detval.utils.text import show
 
 
-def check_output(path: str, inputs: Iterable[Any], images: str | None) -> Path:
-    """The file to replace, with links followed. The inputs are paths or open files."""
+def check_output(path: str, inputs: Iterable[Any], suffix: str) -> Path:
+    """The file to replace, with links followed. The inputs are paths or open files.
+
+    Within a folder that is an input, only a file with the suffix is taken to be an old output.
+    """
     target, name = Path(os.path.realpath(path)), show(path)
-    folder = None if images is None else ImageFolder(images)
     if not target.parent.is_dir():
         raise InputError(f"the folder of {name} does not exist; create it first")
     if os.path.basename(path) and not os.path.exists(path) and not target.exists():
         return target
     if not target.is_file():
-        raise InputError(f"{name} is not a regular file; give the name of one, like report.html")
-    is_input = folder is not None and folder.holds(target) and target.suffix != ".html"
-    for given in inputs:
+        raise InputError(f"{name} is not a regular file; give the name of one")
+    for given in filter(None, inputs):
         with suppress(OSError):  # the reader says what is wrong with an input
             status = os.stat(given if isinstance(given, str) else given.fileno())
-            is_input |= os.path.samestat(status, target.stat())
-    if is_input:
-        raise InputError(f"{name} is among the inputs; write the report to another file")
+            is_within = isinstance(given, str) and target.is_relative_to(os.path.realpath(given))
+            if os.path.samestat(status, target.stat()) or (is_within and target.suffix != suffix):
+                raise InputError(f"{name} is among the inputs; write to another file")
     return target
 
 

@@ -15,6 +15,11 @@ from detval.core.ids import Id, Ids, loosely
 
 AMBIGUOUS = -2
 
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".jp2", ".avif", ".heic",
+    ".heif", ".mpo", ".dng", ".pfm", ".ppm", ".pgm", ".jfif",
+)  # fmt: skip
+
 Readings = Sequence[Callable[[str], str]]
 
 # Kept, since a training loop asks again with each batch.
@@ -33,8 +38,27 @@ def _path_end(name: str, parts: int) -> str:
     return "/".join(_as_path(name).split("/")[-parts:])
 
 
+def without_suffix(name: str) -> str:
+    """Only an image's suffix goes, since a stem may have points of its own."""
+    stem, point, suffix = name.rpartition(".")
+    return stem if point + suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def _stem_end(name: str, parts: int) -> str:
+    return without_suffix(_path_end(name, parts))
+
+
+def _flattened(name: str) -> str:
+    """As Ultralytics names the predictions for an image in a subfolder."""
+    return without_suffix(_as_path(name)).replace("/", "_")
+
+
 # The more folders two paths have in common, the surer it is that they name one file.
-PATHS: Readings = (_as_path, *(partial(_path_end, parts=parts) for parts in (4, 3, 2, 1)))
+PATHS: Readings = (
+    _as_path,
+    *(partial(end, parts=parts) for parts in (4, 3, 2, 1) for end in (_path_end, _stem_end)),
+    _flattened,
+)
 WORDS: Readings = (_composed, lambda name: _composed(name).strip().casefold())
 
 
@@ -50,7 +74,7 @@ def match_names(
     pending = [
         row
         for row, (name, index) in enumerate(zip(names, same_id.tolist(), strict=True))
-        if name and (index < 0 or listed[index] != name)
+        if name and (index < 0 or name not in (listed[index], without_suffix(listed[index])))
     ]
     if not pending:
         return indices
@@ -84,6 +108,14 @@ def match_names(
 
 def stem_of(name: str) -> str:
     return posixpath.splitext(_path_end(name, 1))[0]
+
+
+def distinct_stems(names: list[str]) -> list[str]:
+    """An id for each of these files: its stem, or more of its path if the stems clash."""
+    for reading in (partial(_stem_end, parts=1), without_suffix):
+        if len(set(stems := list(map(reading, names)))) == len(names):
+            return stems
+    return names
 
 
 def find_file_names(ids: Ids, images: Images) -> np.ndarray:

@@ -1,0 +1,33 @@
+"""A module for each format, with `recognises(probe, request)` and `read(probe, request)`.
+
+`read` gives a `Sheet`, or else the loaded input itself.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from detval.errors import InputError
+from detval.io.files import Probe
+from detval.io.request import Request
+from detval.utils.text import show
+from detval.utils.validation import choice
+
+# The first that recognises an input reads it. Each is imported when its turn comes.
+FORMATS = ("coco", "array", "table", "voc", "cvat", "labelme", "dota", "yolo")
+VARIANTS = ("yolo-pose", "yolo-polygon")  # settle what their format cannot always tell
+
+
+def find_format(probe: Probe, request: Request) -> Any:
+    if (name := request.options.format) is not None:
+        name = choice("format", name, FORMATS + VARIANTS)
+        return import_module(f"{__name__}.{name.partition('-')[0]}")
+    for name in FORMATS:
+        if (module := import_module(f"{__name__}.{name}")).recognises(probe, request):
+            return module
+    if probe.is_folder:
+        raise InputError(
+            f"{probe.name} is a folder with no labels in a format that detval reads "
+            f"({', '.join(FORMATS)}); it holds {show(probe.folders + probe.files)}",
+            ("format", None),
+        )
+    return import_module(f"{__name__}.coco")  # which says what is wrong with it

@@ -1,0 +1,145 @@
+"""Images in a folder or a table, and their sizes as they are shown: after EXIF's rotation."""
+
+import io
+import os
+import posixpath
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from detval.core.annotations import Images
+from detval.core.names import IMAGE_SUFFIXES, PATHS, distinct_stems, match_names
+from detval.errors import InputError
+from detval.io.catalogues import images_from, with_more_images
+from detval.io.columns import Detections, GroundTruth
+from detval.io.files import Probe, files_in
+from detval.io.request import Request
+from detval.io.splits import into_split, split_folders
+from detval.utils.text import counted, more_like_it, printable, show
+
+_MOST_EXIF = 60_000  # bytes that a JPEG segment holds; the orientation comes early
+_JPEG_FRAME = b"\xff\xc0\x00\x0b\x08\x00\x01\x00\x02\x01\x01\x11\x00"  # 2 wide and 1 high
+
+
+def read_sizes(paths: list[str], request: Request) -> np.ndarray:
+    """int32 [I, 2]: height, width."""
+    import imagesize
+
+    def size_of(path: str) -> tuple[int, int]:
+        try:
+            # An open file, since imagesize would fetch a path that looks like an address.
+            with open(path if os.path.isfile(path) else "", "rb") as file:
+                is_jpeg = file.peek(2)[:2] == b"\xff\xd8"
+                width, height = imagesize.get(file)
+                # It looks for the orientation only in JPEG, TIFF and HEIF.
+                for exif in () if is_jpeg else _exif_chunks(file):
+                    if imagesize.get(_as_jpeg(exif)) == (1, 2):
+                        width, height = height, width
+        except OSError:
+            width = height = 0
+        if not 0 < min(width, height) <= max(width, height) < 2**31:
+            raise InputError(f"{printable(path)} cannot be read as an image; repair or remove it")
+        request.progress.advance(1)
+        return height, width
+
+    request.progress.begin("image sizes", len(paths))
+    return np.array(list(map(size_of, paths)), np.int32).reshape(-1, 2)
+
+
+def _exif_chunks(file: BinaryIO) -> Iterator[bytes]:
+    """That of a PNG or a WebP, if it has one."""
+    file.seek(0)
+    is_png = (start := file.read(16)).startswith(b"\x89PNG")
+    if not is_png and start[8:] != b"WEBPVP8X":
+        return
+    file.seek(8 if is_png else 12)
+    while len(header := file.read(8)) == 8 and header[4:] != b"IDAT":
+        size, kind = (
+            struct.unpack(">I4s", header) if is_png else struct.unpack("<4sI", header)[::-1]
+        )
+        if kind in (b"eXIf", b"EXIF"):
+            yield file.read(min(size, _MOST_EXIF)).removeprefix(b"Exif\0\0")
+        if kind in (b"eXIf", b"EXIF") or not kind.strip().isalnum():
+            return
+        file.seek(size + (4 if is_png else size % 2), os.SEEK_CUR)
+
+
+def _as_jpeg(exif: bytes) -> BinaryIO:
+    length = struct.pack(">H", len(exif) + 8)
+    return io.BytesIO(b"\xff\xd8\xff\xe1" + length + b"Exif\0\0" + exif + _JPEG_FRAME)
+
+
+def with_images(ground_truth: GroundTruth, given: Any, request: Request) -> GroundTruth:
+    """With the sizes that it lacks and, unless it lists them all, the images without labels."""
+    listed, conventions = ground_truth.images, ground_truth.conventions
+    if conventions.lists_all_images and listed.sizes.all():
+        return ground_truth
+    probe = Probe(given)
+    names, sizes_of = _folder(probe, request) if probe.is_folder else _table(probe, request)
+    own = [n or str(id_) for n, id_ in zip(listed.file_names(), listed.ids.tolist(), strict=True)]
+    found = match_names(own, np.full(len(own), -1), names, PATHS)
+    is_unsized = ~listed.sizes.all(axis=1)
+    missing = np.flatnonzero(is_unsized & (found < 0))
+    if len(missing) and (conventions.is_normalised or not conventions.lists_all_images):
+        raise InputError(
+            f"{ground_truth.source} has labels for {show(own[missing[0]])}"
+            f"{more_like_it(len(missing))}, which is not exactly one of the "
+            f"{counted(len(names), 'image')} in {probe.name or 'images'}",
+            ("images", None),
+        )
+    sizes, rows = listed.sizes.copy(), np.flatnonzero(is_unsized & (found >= 0))
+    sizes[rows] = sizes_of(found[rows])
+    images = replace(listed, sizes=sizes)
+    if conventions.lists_all_images:
+        return replace(ground_truth, images=images)
+    images = _with_file_names(images, [names[at] if at >= 0 else "" for at in found.tolist()])
+    # A folder in which nothing is labelled is likely another split's.
+    labelled = set(found[found >= 0].tolist())
+    folders = {posixpath.dirname(names[at]) for at in labelled}
+    others = [at for at in range(len(names)) if at not in labelled]
+    others = [at for at in others if posixpath.dirname(names[at]) in folders or not folders]
+    extra = [names[at] for at in others]
+    images = with_more_images(images, distinct_stems(extra), extra, sizes_of(others))
+    conventions = conventions._replace(lists_all_images=True)
+    return replace(ground_truth, images=images, conventions=conventions)
+
+
+def _with_file_names(images: Images, names: list[str]) -> Images:
+    """Where a label file gave only the stem, the image's own name is the one to keep."""
+    own = images.file_names()
+    better = [
+        old if old.lower().endswith(IMAGE_SUFFIXES) or not new else new
+        for old, new in zip(own, names, strict=True)
+    ]
+    return images.named(better)
+
+
+def _folder(probe: Probe, request: Request) -> tuple[list[str], Any]:
+    folder, split = probe.path, request.options.split
+    names = files_in(folder, IMAGE_SUFFIXES)
+    # Splits may share their stems.
+    if len(set(map(posixpath.basename, names))) < len(names) and len(split_folders(folder)) > 1:
+        prefix = os.path.relpath(into_split(folder, split), folder) + "/"
+        names = [name for name in names if name.startswith(prefix) or prefix == "./"]
+    return names, lambda rows: read_sizes([os.path.join(folder, names[r]) for r in rows], request)
+
+
+def _table(probe: Probe, request: Request) -> tuple[list[str], Any]:
+    from detval.io.formats.table import read_image_table
+
+    if probe.path and not probe.is_file:
+        raise InputError(f"images: there is no folder or file {show(probe.path)}")
+    names, sizes = read_image_table(probe, request)
+    return names, lambda rows: sizes[rows]
+
+
+def with_sizes(detections: Detections, request: Request) -> Detections:
+    """For a ground truth that lacks them."""
+    probe = Probe(request.options.images)
+    names, sizes_of = _folder(probe, request) if probe.is_folder else _table(probe, request)
+    heights, widths = sizes_of(np.arange(len(names))).T
+    images = {"id": distinct_stems(names), "file_name": names, "height": heights, "width": widths}
+    return replace(detections, images=images_from(images, probe.name)[0])
