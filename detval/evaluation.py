@@ -7,7 +7,7 @@ from detval.core.matching import match
 from detval.core.selection import narrow
 from detval.diagnostics import diagnose
 from detval.errors import Findings, emit_warnings
-from detval.io import read_detections, read_ground_truth
+from detval.io import read_both, read_detections, read_ground_truth
 from detval.io.columns import Detections, GroundTruth
 from detval.io.request import PLAINLY, READ_HELP, Reading, ReadOptions, Request
 from detval.join import join
@@ -27,8 +27,7 @@ def read_and_score(
     """`evaluate` for callers that have their settings. The warnings are only kept, not issued."""
     threads = thread_count(threads)
     request = Request(settings.geometry.field, threads, findings)
-    ground_truth = read_ground_truth(gt, reading.of_ground_truth(request))
-    detections = read_detections(dt, reading.of_detections(request, ground_truth))
+    ground_truth, detections = read_both(gt, dt, request, reading)
     ground_truth, detections, settings = align(ground_truth, detections, settings, findings)
     unfiltered = join(ground_truth, detections, settings, threads, findings)
     dataset = settings.protocol.select(unfiltered, ground_truth, settings, threads, findings)

@@ -105,6 +105,8 @@ def _write_parquet(detections: list[Record], path: Path) -> None:
         key: [one[key] for one in detections] for key in ("image_id", "category_id", "score")
     }
     columns |= {key: [one["bbox"][at] for one in detections] for at, key in enumerate("xywh")}
+    for key in ("score", *"xywh"):  # as a model gives them, and as the JSON's digits are
+        columns[key] = pyarrow.array(columns[key], pyarrow.float32())
     pyarrow.parquet.write_table(pyarrow.table(columns), path)
 
 

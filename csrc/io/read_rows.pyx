@@ -141,7 +141,7 @@ def read_rows(list contents, bint starts_with_word, number_word):
     ends = np.empty(len(contents), np.int64)
     cdef int64_t[::1] rows = ends
     cdef Py_ssize_t index
-    room(reader.values, len(joined))
+    room(reader.values, len(joined) + len(joined) // 8)  # a field seldom has under six digits
     with nogil:
         for index in range(rows.shape[0]):
             reader.read_file(text, starts[index], starts[index + 1])

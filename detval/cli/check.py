@@ -60,7 +60,7 @@ def check(
     detections = (
         None
         if dt is None
-        else attempt(read_detections, dt, reading.of_detections(request, objects))
+        else attempt(read_detections, dt, reading.of_detections(request, lambda: objects))
     )
     if objects is None and detections is not None:
         defuse(detections, "bbox", findings).require(["bbox"], findings)
@@ -70,20 +70,20 @@ def check(
         # Alone, the ground truth may lack what the detections supplied, such as image sizes.
         alone = Findings(keep_going=True) if scored else findings
         nothing, alike = read_detections([], request), settings.changed(box_format=None)
-        objects, _, settings = attempt(align, objects, nothing, alike, alone) or (
+        aligned, _, settings = attempt(align, objects, nothing, alike, alone) or (
             objects,
             None,
             alike,
         )
-        dataset = join(objects, nothing, settings, threads, alone)
+        dataset = join(aligned, nothing, settings, threads, alone)
         if not scored:
-            check_ground_truth(objects, dataset, settings, findings)
+            check_ground_truth(aligned, dataset, settings, findings)
             attempt(
                 narrow,
-                settings.protocol.select(dataset, objects, settings, threads, findings),
+                settings.protocol.select(dataset, aligned, settings, threads, findings),
                 settings,
             )
-        note_health(objects, dataset, settings.geometry, findings)
+        note_health(aligned, dataset, settings.geometry, findings)
     reported = {finding.message for finding in findings.found}
     for fault in (*getattr(objects, "faults", ()), *getattr(detections, "faults", ())):
         if fault.message not in reported:

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 
 class Conventions(NamedTuple):
-    # Classes have ids, or are counted from 0 in a list, or have nothing but names.
-    classes: Literal["ids", "indices", "names"] = "ids"
+    # Classes have ids, count from 0 in a list, have nothing but names, or are not given.
+    classes: Literal["ids", "indices", "names", "none"] = "ids"
     is_normalised: bool = False  # all coordinates are still fractions of their image's sides
     box_layout: str | None = None  # how the boxes were written
     states_layout: bool = False  # or else it was only worked out

@@ -27,6 +27,8 @@ def loosely(value: Id) -> Id:
     """What other spellings of an id have in common: 7 for "007", one form for accents."""
     if isinstance(value, int):
         return value
+    if value.isascii() and value.isdigit() and len(value) <= 100:
+        return int(value)
     number = _WHOLE_NUMBER.fullmatch(value)
     return int(number[1]) if number else unicodedata.normalize("NFC", value)
 
@@ -51,6 +53,9 @@ class Ids:
             ends = (array := np.asarray(values)).min(initial=0), array.max(initial=0)
             if array.dtype.kind in "iu" and max(abs(int(end)) for end in ends) < PLAIN_LIMIT:
                 return cls(np.ascontiguousarray(array, np.int64))
+        if not is_array and set(map(type, values)) == {str}:
+            keyed = {name: key for key, name in enumerate(dict.fromkeys(values), FIRST_NAME)}
+            return cls(np.fromiter(map(keyed.get, values), np.int64, len(values)), tuple(keyed))
         names: dict[Id, int] = {}
         keys = [
             value if _is_plain(value) else names.setdefault(value, FIRST_NAME + len(names))
@@ -65,7 +70,8 @@ class Ids:
         return Ids, (self.keys, self.names)
 
     def take(self, rows: Any) -> "Ids":
-        return Ids(self.keys[rows], self.names)
+        is_indexed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        return Ids(self.keys.take(rows) if is_indexed else self.keys[rows], self.names)
 
     def with_names(self, names: tuple[Id, ...]) -> "Ids":
         """The same ids, keyed by a list of names that has all of theirs."""
@@ -107,8 +113,8 @@ class Ids:
                 labels: list[Any] = list(map(str, values))
             except ValueError:
                 raise InputError("an id has more digits than Python's limit") from None
-            if all(isinstance(loosely(value), int) for value in values):
-                labels = list(zip(map(loosely, values), labels, strict=True))
+            if set(map(type, numbers := list(map(loosely, values)))) == {int}:
+                labels = list(zip(numbers, labels, strict=True))
             indices = {label: index for index, label in enumerate(sorted(set(labels)))}
             keys = np.array([indices[label] for label in labels], np.int64)
         _, first_rows, inverse = np.unique(keys, return_index=True, return_inverse=True)

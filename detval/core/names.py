@@ -112,10 +112,9 @@ def stem_of(name: str) -> str:
 
 def distinct_stems(names: list[str]) -> list[str]:
     """An id for each of these files: its stem, or more of its path if the stems clash."""
-    for reading in (partial(_stem_end, parts=1), without_suffix):
-        if len(set(stems := list(map(reading, names)))) == len(names):
-            return stems
-    return names
+    paths = list(map(without_suffix, names))
+    stems = [path.replace("\\", "/").rpartition("/")[2] for path in paths]
+    return next((ids for ids in (stems, paths) if len(set(ids)) == len(names)), names)
 
 
 def find_file_names(ids: Ids, images: Images) -> np.ndarray:

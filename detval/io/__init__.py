@@ -1,5 +1,8 @@
 """Whatever users pass -> checked columns."""
 
+import threading
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from detval.core.annotations import Annotations
@@ -7,9 +10,45 @@ from detval.errors import InputError
 from detval.io.columns import Detections, GroundTruth
 from detval.io.files import Probe
 from detval.io.formats import find_format
-from detval.io.request import Request
-from detval.utils import progress
+from detval.io.request import Reading, Request
+from detval.utils import parallel, progress
 from detval.utils.text import show
+
+
+def read_both(
+    gt: Any, dt: Any, request: Request, reading: Reading
+) -> tuple[GroundTruth, Detections]:
+    """Side by side where that gains: most readers but JSON's leave a core idle."""
+    loaded: list[GroundTruth] = []
+    is_loaded, own = threading.Event(), replace(request.findings, found=[])
+
+    def ground_truth() -> GroundTruth:
+        try:
+            loaded.append(read_ground_truth(gt, reading.of_ground_truth(request)))
+            return loaded[0]
+        finally:
+            is_loaded.set()
+
+    def awaited() -> GroundTruth | None:
+        is_loaded.wait()
+        return next(iter(loaded), None)
+
+    def detections() -> Detections | InputError:
+        try:
+            return read_detections(
+                dt, reading.of_detections(request._replace(findings=own), awaited)
+            )
+        except InputError as error:
+            return error  # the ground truth's goes first
+
+    probe = Probe(dt)
+    is_slow = probe.is_folder or (probe.is_file and not probe.head.startswith(("{", "[")))
+    jobs: list[Callable[[], Any]] = [ground_truth, detections]
+    first, second = parallel.run(lambda job: job(), jobs, min(request.threads, 1 + is_slow))
+    request.findings.found += own.found
+    if isinstance(second, InputError):
+        raise second
+    return first, second
 
 
 def read_ground_truth(given: Any, request: Request) -> GroundTruth:
@@ -17,30 +56,33 @@ def read_ground_truth(given: Any, request: Request) -> GroundTruth:
     with progress.shown("Reading the ground truth") as counter:
         request = request._replace(is_ground_truth=True, progress=counter)
         ground_truth = _read(given, GroundTruth, request)
-        if options.images is None and options.names is None:
-            return ground_truth.in_pixels()
-        from detval.io import class_names, image_files
-
         if options.images is not None:
-            ground_truth = image_files.with_images(ground_truth, options.images, request)
-    has_own = any(ground_truth.categories.names) and ground_truth.conventions.classes != "names"
-    if options.names is not None and not (request.is_shared and has_own):
-        ground_truth = class_names.name_objects(ground_truth, options.names)
+            from detval.io.image_files import with_images
+
+            ground_truth = with_images(ground_truth, options.images, request)
+    if options.names is not None:
+        from detval.io.class_names import name_objects
+
+        has_own = any(ground_truth.categories.names) and ground_truth.conventions.classes != "names"
+        if not (request.is_shared and has_own):
+            ground_truth = name_objects(ground_truth, options.names)
     return ground_truth.in_pixels()
 
 
 def read_detections(given: Any, request: Request) -> Detections:
+    options = request.options
     with progress.shown("Reading the detections") as counter:
-        detections = _read(given, Detections, request._replace(progress=counter))
-        if request.options.images is None and request.options.names is None:
-            return detections
-        from detval.io import class_names, image_files
+        request = request._replace(progress=counter)
+        detections = _read(given, Detections, request)
+        if options.images is not None:
+            from detval.io.image_files import with_sizes
 
-        if request.options.images is not None:
-            detections = image_files.with_sizes(detections, request._replace(progress=counter))
-    if request.options.names is None or (request.is_shared and detections.categories):
-        return detections
-    return class_names.name_detections(detections, request.options.names, request.ground_truth)
+            detections = with_sizes(detections, request)
+    if options.names is not None and not (request.is_shared and detections.categories):
+        from detval.io.class_names import name_detections
+
+        detections = name_detections(detections, options.names, request.ground_truth())
+    return detections
 
 
 def _read(given: Any, kind: type, request: Request) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from detval.core.ids import Ids
 from detval.errors import InputError
 from detval.io.frames import Coded, Column, Frame, is_missing
 from detval.utils.text import show
@@ -43,9 +44,9 @@ def take(frame: Frame, rows: np.ndarray) -> Frame:
 def coded(frame: Frame, title: str) -> Coded:
     """Values that are in use. Text has no outer spaces, and what is missing is None."""
     column = frame.readers[title]()
-    if isinstance(column, np.ndarray) and column.ndim == 1:
-        column = _coded_numbers(column)
-    elif not isinstance(column, Coded):
+    if is_integers(column):
+        return _coded_integers(np.asarray(column))
+    if not isinstance(column, Coded):
         cells = [c.get("path") if isinstance(c, Mapping) else c for c in as_list(column)]
         if odd := [row for row, cell in enumerate(cells) if cell.__hash__ is None]:
             raise InputError(f"{frame.locate(odd[0])} has {show(cells[odd[0]])} as its {title}")
@@ -62,13 +63,20 @@ def coded(frame: Frame, title: str) -> Coded:
     return Coded(list(tidy), column.codes if is_same else np.array(recoded, np.int32)[column.codes])
 
 
-def _coded_numbers(column: np.ndarray) -> Coded:
-    if column.dtype.kind in "iu" and len(column) and 0 <= column.min() <= column.max() < 2**20:
-        is_used = np.zeros(int(column.max()) + 1, bool)
-        is_used[column] = True
-        return Coded(np.flatnonzero(is_used).tolist(), is_used.cumsum(dtype=np.int32)[column] - 1)
-    values, codes = np.unique(column, return_inverse=True)
-    return Coded(values.tolist(), codes)
+def is_integers(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind == "i"
+
+
+def run_starts(column: np.ndarray) -> np.ndarray:
+    """The rows of one image mostly come together."""
+    return np.flatnonzero(np.append(column[:1] == column[:1], column[1:] != column[:-1]))
+
+
+def _coded_integers(column: np.ndarray) -> Coded:
+    starts = run_starts(column)
+    distinct = (ids := Ids.of(column[starts])).unique()
+    codes = distinct.find(ids).astype(np.intp).repeat(np.diff(starts, append=len(column)))
+    return Coded(distinct.tolist(), codes)
 
 
 def _tidied(value: Any) -> Any:

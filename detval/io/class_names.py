@@ -124,10 +124,9 @@ def name_detections(
     """In a list of names the first is label 0, or label 1 where the labels show that."""
     names, labels = read_names(given), detections.category_ids.unique().tolist()
     is_list = not isinstance(given, Mapping) and list(names) == list(range(len(names)))
-    listed = (
-        ground_truth and ground_truth.conventions.classes == "indices" and ground_truth.categories
-    )
-    if is_list and listed and listed.names == list(names.values()):
+    is_indexed = ground_truth is not None and ground_truth.conventions.classes == "indices"
+    listed = ground_truth.categories.names if ground_truth is not None and is_indexed else None
+    if is_list and listed == list(names.values()):
         return detections  # the objects will show where the labels start
     if not any(isinstance(loosely(label), int) for label in labels if label is not None):
         if not names.keys() & set(labels):

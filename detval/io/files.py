@@ -2,7 +2,6 @@
 
 import json
 import os
-import posixpath
 import stat
 import zlib
 from collections.abc import Iterator
@@ -66,7 +65,8 @@ def at_line(path: str, line: int) -> str:
 
 
 def suffix_of(path: str) -> str:
-    return posixpath.splitext(path.lower().removesuffix(".gz"))[1]
+    _, point, suffix = path.lower().removesuffix(".gz").rpartition(".")
+    return point and point + suffix
 
 
 def entries(folder: str) -> tuple[list[str], list[str]]:
@@ -155,7 +155,10 @@ class Probe:
     def members(self, suffix: str) -> tuple[str, list[str]]:
         """A folder, and the files of this kind in it. A file is its own folder's only member."""
         if self.is_folder:
-            return self.path, files_in(self.path, (suffix,))
+            own = ((prefix, name) for prefix, names in self._all_files for name in names)
+            return self.path, [
+                prefix + name for prefix, name in own if name.lower().endswith(suffix)
+            ]
         return os.path.dirname(self.path), [os.path.basename(self.path)]
 
     def holds(self, suffixes: tuple[str, ...]) -> bool:
@@ -175,4 +178,8 @@ class Probe:
         """Files further down count only if nothing at the top describes a data set."""
         if any(name.lower().endswith((".yaml", ".yml", ".data")) for name in self.files):
             return [("", self.files)]
+        return self._all_files
+
+    @cached_property
+    def _all_files(self) -> list[tuple[str, list[str]]]:
         return list(walk(self.path)) if self.folders else [("", self.files)]

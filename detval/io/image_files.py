@@ -3,9 +3,8 @@
 import io
 import os
 import posixpath
-import struct
-from collections.abc import Iterator
 from dataclasses import replace
+from struct import pack, unpack
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,7 +14,7 @@ from detval.core.names import IMAGE_SUFFIXES, PATHS, distinct_stems, match_names
 from detval.errors import InputError
 from detval.io.catalogues import images_from, with_more_images
 from detval.io.columns import Detections, GroundTruth
-from detval.io.files import Probe, files_in
+from detval.io.files import Probe, files_in, read_bytes
 from detval.io.request import Request
 from detval.io.splits import into_split, split_folders
 from detval.utils.text import counted, more_like_it, printable, show
@@ -29,17 +28,13 @@ def read_sizes(paths: list[str], request: Request) -> np.ndarray:
     import imagesize
 
     def size_of(path: str) -> tuple[int, int]:
-        try:
-            # An open file, since imagesize would fetch a path that looks like an address.
-            with open(path if os.path.isfile(path) else "", "rb") as file:
-                is_jpeg = file.peek(2)[:2] == b"\xff\xd8"
-                width, height = imagesize.get(file)
-                # It looks for the orientation only in JPEG, TIFF and HEIF.
-                for exif in () if is_jpeg else _exif_chunks(file):
-                    if imagesize.get(_as_jpeg(exif)) == (1, 2):
-                        width, height = height, width
-        except OSError:
-            width = height = 0
+        head = read_bytes(path, 16)
+        # As bytes, since imagesize would fetch a string that looks like an address.
+        width, height = imagesize.get(os.fsencode(path)) if head else (0, 0)
+        # It looks for the orientation only in JPEG, TIFF and HEIF.
+        exif = (head.startswith(b"\x89PNG") or head[8:] == b"WEBPVP8X") and _exif_chunk(path)
+        if exif and imagesize.get(_as_jpeg(exif)) == (1, 2):
+            width, height = height, width
         if not 0 < min(width, height) <= max(width, height) < 2**31:
             raise InputError(f"{printable(path)} cannot be read as an image; repair or remove it")
         request.progress.advance(1)
@@ -49,26 +44,23 @@ def read_sizes(paths: list[str], request: Request) -> np.ndarray:
     return np.array(list(map(size_of, paths)), np.int32).reshape(-1, 2)
 
 
-def _exif_chunks(file: BinaryIO) -> Iterator[bytes]:
+def _exif_chunk(path: str) -> bytes:
     """That of a PNG or a WebP, if it has one."""
-    file.seek(0)
-    is_png = (start := file.read(16)).startswith(b"\x89PNG")
-    if not is_png and start[8:] != b"WEBPVP8X":
-        return
-    file.seek(8 if is_png else 12)
-    while len(header := file.read(8)) == 8 and header[4:] != b"IDAT":
-        size, kind = (
-            struct.unpack(">I4s", header) if is_png else struct.unpack("<4sI", header)[::-1]
-        )
-        if kind in (b"eXIf", b"EXIF"):
-            yield file.read(min(size, _MOST_EXIF)).removeprefix(b"Exif\0\0")
-        if kind in (b"eXIf", b"EXIF") or not kind.strip().isalnum():
-            return
-        file.seek(size + (4 if is_png else size % 2), os.SEEK_CUR)
+    with open(path, "rb") as file:
+        is_png = file.read(8).startswith(b"\x89PNG")
+        file.seek(8 if is_png else 12)
+        while len(header := file.read(8)) == 8:
+            size, kind = unpack(">I4s", header) if is_png else unpack("<4sI", header)[::-1]
+            if kind in (b"eXIf", b"EXIF"):
+                return file.read(min(size, _MOST_EXIF)).removeprefix(b"Exif\0\0")
+            if kind == b"IDAT" or not kind.strip().isalnum():
+                break
+            file.seek(size + (4 if is_png else size % 2), os.SEEK_CUR)
+    return b""
 
 
 def _as_jpeg(exif: bytes) -> BinaryIO:
-    length = struct.pack(">H", len(exif) + 8)
+    length = pack(">H", len(exif) + 8)
     return io.BytesIO(b"\xff\xd8\xff\xe1" + length + b"Exif\0\0" + exif + _JPEG_FRAME)
 
 

@@ -1,6 +1,6 @@
 """What a format's reader is asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from detval.errors import Findings, InputError
@@ -10,6 +10,8 @@ from detval.utils.validation import as_list
 
 if TYPE_CHECKING:
     from detval.io.columns import GroundTruth
+
+Awaited = Callable[[], "GroundTruth | None"]  # may have to wait for its reader
 
 
 class ReadOptions(NamedTuple):
@@ -50,7 +52,7 @@ class Request(NamedTuple):
     options: ReadOptions = ReadOptions()
     is_shared: bool = False  # the options were given for both inputs, so each takes what it lacks
     is_ground_truth: bool = False
-    ground_truth: "GroundTruth | None" = None  # that the detections are for, if it is known
+    ground_truth: Awaited = lambda: None  # that the detections are for, if it is known
     box_layout: str | None = None  # of a table, where its titles allow that
     progress: Progress = Progress()
 
@@ -64,7 +66,7 @@ class Reading(NamedTuple):
     def of_ground_truth(self, request: Request) -> Request:
         return request._replace(options=self.shared, is_shared=True)
 
-    def of_detections(self, request: Request, ground_truth: "GroundTruth | None") -> Request:
+    def of_detections(self, request: Request, ground_truth: Awaited) -> Request:
         own = {key: value for key, value in self.detections._asdict().items() if value is not None}
         options = self.shared._replace(format=None, images=None)._replace(**own)
         is_shared = own.keys().isdisjoint(("names", "columns"))

@@ -123,7 +123,7 @@ def _layout(
     if "cxcywh" in possible and (len(possible) == 1 or are_ordered(last / 2, first)):
         return "cxcywh"
     if not request.is_ground_truth:  # a wrong guess shows against the objects
-        other = request.ground_truth and request.ground_truth.conventions
+        other = getattr(request.ground_truth() if len(possible) > 1 else None, "conventions", None)
         is_alike = other and not other.states_layout and other.box_layout in possible
         return other.box_layout if other and other.box_layout and is_alike else possible[0]
     if "xyxy" in layouts and "xyxy" not in possible and not np.array_equal(edges, edges**0):

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from detval.core.annotations import Categories
+from detval._kernels.table import FIRST_NAME
+from detval.core.annotations import Categories, Images
 from detval.core.box_formats import to_xywh
 from detval.core.conventions import Conventions
 from detval.core.ids import Id, Ids, loosely
 from detval.core.names import distinct_stems
 from detval.errors import Findings, InputError
+from detval.io.catalogues import to_attribute
 from detval.io.class_names import Names, to_categories
 from detval.io.columns import Detections, GroundTruth, Locator
 from detval.io.records import SWAPPED
+from detval.utils.caching import cached_property
 from detval.utils.text import counted, show
 
 _OF_OBJECTS = ("area", "iscrowd", "ignore", "difficult")
@@ -34,25 +37,21 @@ class Sheet:
     columns: dict[str, Any]  # the other arguments of `from_columns`, with boxes as written
     conventions: Conventions
 
+    @cached_property
     def ids(self) -> Ids:
         if self.image_ids is not None:
             return Ids.of(self.image_ids)
         return Ids.of(distinct_stems(self.file_names or []))
 
     def to_ground_truth(self) -> GroundTruth:
-        ids, conventions, boxes = self.ids(), self.conventions, self.columns["bbox"]
-        images = {"id": ids.tolist(), **self.image_attributes}
-        if self.file_names is not None:
-            images["file_name"] = self.file_names
-        if self.sizes is not None:
-            images["height"], images["width"] = self.sizes.T
+        conventions, boxes = self.conventions, self.columns["bbox"]
         columns = {key: column for key, column in self.columns.items() if key != "score"}
         columns["bbox"] = to_xywh(boxes, conventions.box_layout or "xywh", None)
-        categories = self._categories()
+        categories, order = self._categories(), self.ids.distinct()[1]
         if self.names is None and categories.ids.names:
             conventions = conventions._replace(classes="names")
         ground_truth = GroundTruth.from_columns(
-            **self._common(ids), **columns, images=images, categories=categories
+            **self._common(), **columns, images=self._images().take(order), categories=categories
         )
         return replace(
             ground_truth,
@@ -63,23 +62,24 @@ class Sheet:
     def to_detections(self) -> Detections:
         if "score" not in self.columns and len(self.images):
             raise InputError(f"{self.source} has no scores; if it is ground truth, {SWAPPED}")
-        ids, images, names = self.ids(), None, self.file_names
-        if names is not None and self.sizes is not None:
-            heights, widths = self.sizes.T
-            images = {"id": ids.tolist(), "file_name": names, "height": heights, "width": widths}
         columns = {key: column for key, column in self.columns.items() if key not in _OF_OBJECTS}
         columns.setdefault("score", [])
+        is_described = self.file_names is not None or self.sizes is not None
         detections = Detections.from_columns(
-            **self._common(ids), **columns, images=images,
-            file_name=None if names is None else Ids.of(names).take(self.images),
+            **self._common(), **columns, images=self._images() if is_described else None,
             categories=None if self.names is None else self._categories(),
         )  # fmt: skip
         return replace(detections, conventions=self.conventions)
 
-    def _common(self, ids: Ids) -> dict[str, Any]:
+    def _images(self) -> Images:
+        attributes = {name: to_attribute(own) for name, own in self.image_attributes.items()}
+        images = replace(Images.of(self.ids, self.sizes), attributes=attributes)
+        return images if self.file_names is None else images.named(self.file_names)
+
+    def _common(self) -> dict[str, Any]:
         return {
-            "image_id": ids.take(self.images), "category_id": self.labels, "source": self.source,
-            "locate": self.locate, "copy": False,
+            "image_id": self.ids.take(self.images), "category_id": self.labels,
+            "source": self.source, "locate": self.locate, "copy": False,
         }  # fmt: skip
 
     def _categories(self) -> Categories:
@@ -90,11 +90,12 @@ class Sheet:
         return to_categories(names, self.source)
 
 
-def to_labels(texts: list[str]) -> Ids:
+def to_labels(texts: list[Any]) -> Ids:
     """Classes as they are spelled. If all are whole numbers, they are those."""
-    labels = {text: loosely(text) for text in set(texts)}
-    are_numbers = all(str(label) == text != label for text, label in labels.items())
-    return Ids.of(map(labels.__getitem__, texts) if are_numbers else texts)
+    labels = Ids.of(list(map(str, texts)))
+    numbers = list(map(loosely, labels.names))
+    are_numbers = all(isinstance(n, int) for n in numbers) and len(set(numbers)) == len(numbers)
+    return Ids.of(numbers).take(labels.keys - FIRST_NAME) if are_numbers else labels
 
 
 def warn_of_skipped(source: str, skipped: Counter[str], findings: Findings) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.buffer import allocate
 from detval._kernels.read_rows import FIRST_WORD, read_rows
 from detval._kernels.table import FIRST_NAME, spans_of
 from detval.core.annotations import Points, rows_in
@@ -121,7 +122,10 @@ def read_text_rows(paths: list[str], request: Request, starts_with_word: bool = 
     request.progress.begin("files", len(paths))
     batches = [paths[start : start + step] for start in range(0, len(paths), step)] or [[]]
     pieces = parallel.run(read_batch, batches, request.threads)
-    values, counts, lines, rows = map(np.concatenate, zip(*pieces, strict=True))
+    values, counts, lines, rows = (
+        np.concatenate(own, out=allocate(sum(map(len, own)), own[0].dtype))
+        for own in zip(*pieces, strict=True)
+    )
     where = Lines(paths, np.arange(len(paths), dtype=np.int32).repeat(rows), lines)
     starts = counts.cumsum(dtype=np.int64) - counts
     return TextRows(values, starts, counts, tuple(map(bytes.decode, words)), where)

@@ -41,7 +41,7 @@ class Member(NamedTuple):
 
 
 def is_label_file(name: str) -> bool:
-    name = posixpath.basename(name)
+    name = name.rpartition("/")[2]
     return name.lower().endswith(".txt") and not (name in NAMES_FILES or _NOT_LABELS.match(name))
 
 

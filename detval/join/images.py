@@ -36,6 +36,9 @@ def _link(
     if names is None and own is not None and own.name_text and listed.name_text:
         names, entries = own.file_names(), own.ids.find(detections.image_ids, threads)
         found = by_name(own.ids, names)
+        # Files may be named after the images' ids.
+        if detections.conventions.box_layout and not (found != UNKNOWN).any():
+            names = None
     indices = through(found, entries) if names else listed.ids.find(detections.image_ids, threads)
     if not names and listed.name_text and indices.min(initial=0) < 0:
         indices = _by_ids_that_are_names(detections, ground_truth, findings)

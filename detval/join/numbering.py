@@ -28,6 +28,8 @@ def settle_numbering(
     if not (is_open or settings.label_map == "contiguous"):
         return dataset
     labels, label_of_row = distinct_labels(detections, threads)
+    if is_open and "none" in kinds:
+        return _as_one_class(dataset, ground_truth, detections, len(labels), settings, findings)
     numbers = [number for number in map(loosely, labels.tolist()) if isinstance(number, int)]
     if len(numbers) < len(labels):
         return dataset
@@ -69,6 +71,25 @@ def settle_numbering(
 
 def _outvotes(votes: int, others: int) -> bool:
     return votes >= 2 * others + 3 or votes > others == 0
+
+
+def _as_one_class(
+    dataset: Dataset, ground_truth: GroundTruth, detections: Detections, label_count: int,
+    settings: Settings, findings: Findings,
+) -> Dataset:  # fmt: skip
+    """One side gives no classes, so the other may have just one."""
+    used = np.unique(dataset.objects.classes)
+    if max(len(used), label_count) > 1 and not settings.class_agnostic:
+        sides = [ground_truth.source, detections.source]
+        bare, other = sides if ground_truth.conventions.classes == "none" else sides[::-1]
+        findings.refuse(
+            "category name",
+            f"{bare} has no column for the class, but {other} has several classes; add it, or "
+            "pass class_agnostic=True",
+            ("class_agnostic", True),
+        )
+    classes = np.full(len(detections), used[0] if len(used) else UNKNOWN, np.int32)
+    return replace(dataset, detections=replace(dataset.detections, classes=classes))
 
 
 def _unplaced(reading: tuple[int, ...]) -> int:

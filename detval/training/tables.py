@@ -33,7 +33,7 @@ def read_tables(
     wanted = _read(targets, "targets", settings)
     if predicted.labels.names or wanted.labels.names or (predicted.names and wanted.names):
         predicted, wanted = _by_name(predicted), _by_name(wanted)
-    sides = [(sheet, sheet.ids().tolist()) for sheet in (predicted, wanted)]
+    sides = [(sheet, sheet.ids.tolist()) for sheet in (predicted, wanted)]
     ids = list({str(id_): id_ for _, own in sides for id_ in own}.values())
     first, second = (_rows(sheet, own, ids, settings) for sheet, own in sides)
     sizes = None
@@ -70,7 +70,7 @@ def _by_name(sheet: Sheet) -> Sheet:
 
 def _ids_in(file: GroundTruth, sheet: Sheet) -> list[Id]:
     """Where the file does not list all images, the others keep their own."""
-    indices = np.full(len(own := sheet.ids()), -1)
+    indices = np.full(len(own := sheet.ids), -1)
     findings = Findings(keep_going=not file.conventions.lists_all_images)
     indices[sheet.images] = link_images(sheet.to_detections(), file, 1, findings)
     listed = file.images.ids.tolist()

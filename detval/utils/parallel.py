@@ -56,18 +56,20 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
         return [function(task) for task in tasks]
     outputs: list[Any] = [None] * len(tasks)
     failures: list[BaseException] = []
-    tickets = itertools.count()
+    tickets, outer = itertools.count(), getattr(_current, "failures", None)
 
     def work(busy: _thread.LockType) -> None:
         with busy:
+            before, _current.failures = getattr(_current, "failures", None), failures
             try:
-                _current.failures = failures
                 while not failures and (index := next(tickets)) < len(tasks):
+                    if outer:  # the call that this one is a task of
+                        raise _AbandonedError
                     outputs[index] = function(tasks[index])
             except BaseException as failure:
                 failures.append(failure)
             finally:
-                _current.failures = None
+                _current.failures = before
 
     # Thread.start waits for the thread to come up: a pause for each phase, and for ever if memory
     # runs out just then. Here only work that has begun is waited for.

@@ -5,10 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from detval.utils import parallel
 from detval.utils.text import printable
 
 PATIENCE = 1.0  # seconds
 _REFRESH = 0.1
+_TERMINAL = threading.Lock()  # jobs that run side by side take turns
 
 
 class Progress:
@@ -22,6 +24,7 @@ class Progress:
 
     def advance(self, count: int) -> None:
         self.done += count
+        parallel.checkpoint()
 
 
 @contextmanager
@@ -40,8 +43,17 @@ def shown(job: str, is_wanted: bool = True) -> Iterator[Progress]:
 
 
 def _display(job: str, progress: Progress, is_over: threading.Event) -> None:
-    if is_over.wait(PATIENCE):
-        return
+    pause = PATIENCE
+    while not is_over.wait(pause):
+        pause = _REFRESH
+        if _TERMINAL.acquire(blocking=False):
+            try:
+                _draw(job, progress, is_over)
+            finally:
+                _TERMINAL.release()
+
+
+def _draw(job: str, progress: Progress, is_over: threading.Event) -> None:
     from rich import progress as bars
     from rich.console import Console
 

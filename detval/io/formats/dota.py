@@ -1,7 +1,6 @@
 """DOTA: labels with a file for each image, and results with one for each class."""
 
 import os
-import posixpath
 import re
 
 import numpy as np
@@ -62,7 +61,7 @@ def _read_labels(probe: Probe, request: Request) -> Sheet:
 
 def _results(probe: Probe) -> dict[str, re.Match[str]]:
     members = probe.members(".txt")[1]
-    return {m: found for m in members if (found := _RESULTS.match(posixpath.basename(m)))}
+    return {m: found for m in members if (found := _RESULTS.match(m.rpartition("/")[2]))}
 
 
 def _read_tasks(probe: Probe, request: Request) -> Sheet:

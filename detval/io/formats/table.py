@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from detval.core.ids import Ids, loosely
+from detval._kernels.buffer import allocate
+from detval.core.ids import Ids
 from detval.core.names import IMAGE_SUFFIXES
 from detval.errors import InputError
 from detval.io import cells, frames, roles
@@ -17,8 +18,9 @@ from detval.io.frames import Coded, Frame
 from detval.io.records import SWAPPED
 from detval.io.request import Request
 from detval.io.roles import Roles
-from detval.io.sheets import Sheet
+from detval.io.sheets import Sheet, to_labels
 from detval.io.splits import ALL, into_split, one_of_several, split_folders
+from detval.utils import parallel
 from detval.utils.text import more_like_it, show
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_annotations.csv")
@@ -78,7 +80,11 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
         boxes, layouts = np.full((rows.length, 4), np.nan), roles.PACKED
     else:
         box, layouts = roles.box_titles(found, titles, source)
-        boxes = cells.number_lists(rows, box[0], 4) if len(box) == 1 else _stacked(rows, box)
+        boxes = (
+            cells.number_lists(rows, box[0], 4)
+            if len(box) == 1
+            else _stacked(rows, box, request.threads)
+        )
     described, images = _images(frame, of_images, owners is not None, request)
     images = images if owners is None else images[owners]
     if len(empty := _rows_without_objects(rows, boxes, found, request)):
@@ -93,10 +99,10 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
         source,
         request._replace(is_ground_truth=request.is_ground_truth and not is_coco),
     )
-    labels, names, is_indexed = _classes(rows, found, request)
+    labels, names, kind = _classes(rows, found)
     columns = _other_columns(rows, found, request) | {"bbox": boxes}
     conventions = conventions._replace(
-        lists_all_images=owners is not None, classes="indices" if is_indexed else "ids"
+        lists_all_images=owners is not None, classes=kind
     )
     return Sheet(
         source=source, locate=rows.locate, images=images, labels=labels, names=names,
@@ -111,8 +117,17 @@ def _require_stated(request: Request, titles: list[str], source: str) -> None:
             raise InputError(f"{source} has no column {show(value)}, only {show(titles)}")
 
 
-def _stacked(frame: Frame, titles: list[str]) -> np.ndarray:
-    return np.column_stack([cells.numbers(frame, title) for title in titles])
+def _stacked(frame: Frame, titles: list[str], threads: int = 1) -> np.ndarray:
+    columns = [cells.numbers(frame, title) for title in titles]
+    stacked = allocate(frame.length * len(titles), np.result_type(*columns)).reshape(
+        -1, len(titles)
+    )
+    parallel.over_rows(
+        lambda rows: np.stack([column[rows] for column in columns], 1, stacked[rows]),
+        frame.length,
+        threads,
+    )
+    return stacked
 
 
 def _chosen_split(frame: Frame, request: Request) -> Frame:
@@ -173,7 +188,7 @@ def _rows_without_objects(
     rows: Frame, boxes: np.ndarray, found: Roles, request: Request
 ) -> np.ndarray:
     """Such a row only says that its image is there: it has no box, or one of zeros."""
-    suspects = np.flatnonzero(~(abs(boxes[:, 3]) > 0))
+    suspects = np.flatnonzero(~(boxes[:, 3] > 0))
     own = boxes[suspects]
     suspects = suspects[np.isnan(own).all(axis=1) | (own == 0).all(axis=1)]
     if not len(suspects):
@@ -206,10 +221,12 @@ def _images(
             "say which it is, as in columns={'image': 'photo'}",
             ("columns", None),
         )
-    keys = Coded(list(range(frame.length)), np.arange(frame.length))
-    keys = _required(frame, (ids or files)[0]) if ids or files else keys
-    firsts = np.empty(len(keys.values), np.int64)
-    firsts[keys.codes[::-1]] = np.arange(frame.length)[::-1]
+    if ids or files:
+        keys = _required(frame, (ids or files)[0])
+    else:
+        keys = Coded(list(range(frame.length)), np.arange(frame.length))
+    firsts, starts = np.empty(len(keys.values), np.int64), cells.run_starts(keys.codes)[::-1]
+    firsts[keys.codes[starts]] = starts
     own = cells.take(frame, firsts)
     described: dict[str, Any] = {"file_names": None, "image_ids": keys.values, "sizes": None}
     texts = [value for value in keys.values if isinstance(value, str)]
@@ -228,8 +245,8 @@ def _images(
     return described, keys.codes
 
 
-def _classes(rows: Frame, found: Roles, request: Request) -> tuple[Ids, Names | None, bool]:
-    """The labels, any names for them, and whether they index a list."""
+def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, Any]:
+    """The labels, any names for them, and their kind among the `Conventions`."""
     if not found.get("class"):
         others = [title for title in rows.readers if title and not roles.role_of(title)]
         others = [title for title in others if not title.startswith("Unnamed: ")]
@@ -240,23 +257,28 @@ def _classes(rows: Frame, found: Roles, request: Request) -> tuple[Ids, Names | 
                 "are of one class, columns={'class': None}",
                 ("columns", None),
             )
-        return Ids(np.zeros(rows.length, np.int64)), None, not request.is_ground_truth
+        return Ids(np.zeros(rows.length, np.int64)), None, "none"
+    title, *others = found["class"]
+    if not (others or title in rows.class_names) and cells.is_integers(
+        column := rows.readers[title]()
+    ):
+        return Ids.of(column), None, "ids"
     hint = "; pandas reads a class such as None or NA as missing, unless keep_default_na=False"
     columns = {title: cells.coded(rows, title) for title in found["class"]}
     varied = [title for title, column in columns.items() if len(column.values) > 1]
     titles = varied or [t for t, column in columns.items() if column.values != [None]] or [*columns]
     first = columns[titles[0]]
     first = _required(rows, titles[0], hint) if None in first.values else first
-    labels = _as_labels(first.values)
+    labels = to_labels(first.values)
     if titles[0] in rows.class_names:
-        return labels.take(first.codes), dict(enumerate(rows.class_names[titles[0]])), True
+        return labels.take(first.codes), dict(enumerate(rows.class_names[titles[0]])), "indices"
     if len(titles) > 1:
         other = columns[titles[1]]
         partners = np.zeros(len(first.values), np.int64)
         partners[first.codes] = other.codes
         if len(other.values) == len(first.values) and (partners[first.codes] == other.codes).all():
             ids, names = labels, [other.values[at] for at in partners.tolist()]
-            if not (renamed := _as_labels(names)).names:
+            if not (renamed := to_labels(names)).names:
                 ids, names = renamed, first.values
             return (
                 ids.take(first.codes),
@@ -269,14 +291,7 @@ def _classes(rows: Frame, found: Roles, request: Request) -> tuple[Ids, Names | 
                 f"class; say which it is, as in columns={{'class': {show(titles[0])}}}",
                 ("columns", None),
             )
-    return labels.take(first.codes), None, False
-
-
-def _as_labels(values: list[Any]) -> Ids:
-    """A file's cells are text, though its classes may be numbers."""
-    numbers = list(map(loosely, values))
-    are_numbers = all(isinstance(one, int) for one in numbers) and len(set(numbers)) == len(values)
-    return Ids.of(numbers if are_numbers else values)
+    return labels.take(first.codes), None, "ids"
 
 
 def _other_columns(rows: Frame, found: Roles, request: Request) -> dict[str, Any]:

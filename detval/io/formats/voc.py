@@ -5,17 +5,17 @@ import posixpath
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
-from xml.etree.ElementTree import Element
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from detval._kernels.read_rows import read_rows
 from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.core.names import IMAGE_SUFFIXES, without_suffix
 from detval.errors import InputError
 from detval.io.class_files import read_class_files
-from detval.io.files import Probe, entries, files_in, read_lines, suffix_of
+from detval.io.files import Probe, entries, read_lines, suffix_of
 from detval.io.request import Request
 from detval.io.sheets import Sheet, to_labels
 from detval.io.splits import ALL, choose_split, into_split, one_of_several
@@ -47,14 +47,14 @@ def recognises(probe: Probe, request: Request) -> bool:
 
 def _are_results(probe: Probe, request: Request) -> bool:
     """Without the devkit's prefix, only their names tell them from a file for each image."""
-    names = [posixpath.basename(name) for name in probe.members(".txt")[1]] if probe.path else []
-    if any(map(_RESULTS.search, names)):
+    names = [name.rpartition("/")[2] for name in probe.members(".txt")[1]] if probe.path else []
+    if any("det_" in name and _RESULTS.search(name) for name in names):
         return True
-    if not (names and (known := request.ground_truth)):
-        return False
     stems = [name[:-4] for name in names]
-    is_of_images = (known.images.ids.find(Ids.of(stems)) >= 0).any()
-    return not (is_of_images or set(known.categories.names).isdisjoint(stems))
+    if not stems or stems[0].isdigit() or (known := request.ground_truth()) is None:
+        return False
+    is_of_classes = not set(known.categories.names).isdisjoint(stems)
+    return is_of_classes and bool(known.images.ids.find(Ids.of(stems)).max() < 0)
 
 
 def _devkit_roots(probe: Probe) -> list[str]:
@@ -116,14 +116,19 @@ def _read_annotations(
         sides = (None, None) if size is None else (size.findtext("height"), size.findtext("width"))
         sizes.append(tuple(map(to_side, sides)))
         counts.append(len(objects := root.findall("object")))
+        # Only direct children, since a <part> has a name and a box of its own.
         for element in objects:
-            fields += _fields_of(element)
+            text, box = element.findtext, element.find("bndbox")
+            side = text if box is None else box.findtext
+            fields += text("name"), text("difficult"), text("score") or text("confidence")
+            fields += side("xmin"), side("ymin"), side("xmax"), side("ymax")
         request.progress.advance(1)
     locate = _Objects(paths, np.arange(len(paths), dtype=np.int32).repeat(counts))
     labels, flags, scores, *corners = (fields[at::7] for at in range(7))
+    marks = {flag: _FLAGS.get((flag or "").strip().lower(), -1) for flag in set(flags)}
     columns = {
         "bbox": np.column_stack(list(map(partial(_numbers, locate), _CORNERS, corners))),
-        "difficult": [_FLAGS.get((flag or "").strip().lower(), -1) for flag in flags],
+        "difficult": np.fromiter(map(marks.get, flags), np.int8, len(flags)),
     }
     if not request.is_ground_truth and any(scores):
         columns["score"] = _numbers(locate, "score", scores)
@@ -138,21 +143,12 @@ def _read_annotations(
     )  # fmt: skip
 
 
-def _fields_of(element: Element) -> tuple[str | None, ...]:
-    """Of its direct children, since a <part> has a name and a box of its own."""
-    text, box = element.findtext, element.find("bndbox")
-    corner = (element if box is None else box).findtext
-    return (
-        text("name"), text("difficult"), text("score") or text("confidence"),
-        corner("xmin"), corner("ymin"), corner("xmax"), corner("ymax"),
-    )  # fmt: skip
-
-
-def _numbers(locate: _Objects, name: str, texts: list[str | None]) -> np.ndarray:
-    try:
-        return np.array(list(map(float, texts)), np.float64)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return np.array([to_number(text, name, _Later(locate, n)) for n, text in enumerate(texts)])
+def _numbers(locate: _Objects, name: str, texts: list[Any]) -> np.ndarray:
+    if all(texts):
+        values, counts, *_ = read_rows(["\n".join(texts).encode()], False, len)
+        if len(values) == len(counts) == len(texts) and np.isfinite(values).all():
+            return values
+    return np.array([to_number(text, name, _Later(locate, n)) for n, text in enumerate(texts)])
 
 
 class _Later(NamedTuple):
@@ -164,8 +160,7 @@ class _Later(NamedTuple):
 
 
 def _read_results(probe: Probe, request: Request) -> Sheet:
-    folder = probe.path if probe.is_folder else os.path.dirname(probe.path)
-    members = files_in(folder, (".txt",)) if probe.is_folder else [os.path.basename(probe.path)]
+    folder, members = probe.members(".txt")
     named = {m: found for m in members if (found := _RESULTS.search(posixpath.basename(m)))}
     splits = {found["split"] for found in named.values()}
     split = one_of_several(probe.path, splits, request.options.split) if len(splits) > 1 else None

@@ -12,7 +12,7 @@ from detval.core.ids import loosely
 from detval.errors import InputError
 from detval.io import roles, yolo_datasets, yolo_lines
 from detval.io.class_names import MAX_CLASSES, Names, is_yaml, names_file_near, read_names
-from detval.io.files import Probe, entries, files_in
+from detval.io.files import Probe, entries
 from detval.io.image_files import read_sizes
 from detval.io.request import Request
 from detval.io.sheets import Sheet
@@ -192,10 +192,9 @@ def _by_titles(rows: TextRows, request: Request) -> Shapes | None:
 
 
 def _prediction_files(probe: Probe) -> tuple[str, list[str]]:
-    if probe.is_file:
-        return probe.members(".txt")
-    folder = probe.inside("labels") if "labels" in probe.folders else probe.path
-    return folder, list(filter(is_label_file, files_in(folder, (".txt",))))
+    probe = Probe(probe.inside("labels")) if "labels" in probe.folders else probe
+    folder, members = probe.members(".txt")
+    return folder, members if probe.is_file else list(filter(is_label_file, members))
 
 
 def _read_predictions(probe: Probe, request: Request) -> Sheet:
@@ -204,7 +203,8 @@ def _read_predictions(probe: Probe, request: Request) -> Sheet:
     folder, members = _prediction_files(probe)
     prefix = os.path.join(folder, "")
     rows = read_text_rows([prefix + member for member in members], request)
-    skeleton, known = _skeleton(None, request)[0], request.ground_truth
+    skeleton = _skeleton(None, request)[0]
+    known = request.ground_truth() if rows.counts.max(initial=0) > 6 else None
     if skeleton is None and known is not None and known.poses is not None:
         skeleton = Skeleton(int(known.poses.counts.max()), 3)
     shapes = _by_titles(rows, request) or yolo_lines.read_predictions(rows, skeleton, request)

@@ -141,6 +141,10 @@ def test_classes_by_any_of_their_columns(frames, expected):
     assert detval.evaluate(renamed, dt, columns={"class": "species"}).stats == expected
     with refusal("disagree on the class"):
         detval.evaluate(gt.assign(label=np.arange(len(gt)) % 3), dt)
+    for sides in ((gt.drop(columns="class"), dt), (gt, dt.drop(columns="class"))):
+        with refusal("no column for the class"):
+            detval.evaluate(*sides)
+        assert detval.evaluate(*sides, class_agnostic=True).map > 0.5
     with refusal("no score"):
         detval.evaluate(dt, gt)
 

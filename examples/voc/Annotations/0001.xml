@@ -1,0 +1,9 @@
+<annotation>
+<filename>0001.jpg</filename>
+<size><width>256</width><height>512</height></size>
+<object><name>bicycle</name><difficult>0</difficult><bndbox><xmax>212</xmax><xmin>162</xmin><ymax>148</ymax><ymin>77</ymin></bndbox></object>
+<object><name>bicycle</name><difficult>0</difficult><bndbox><xmax>55</xmax><xmin>40</xmin><ymax>416</ymax><ymin>388</ymin></bndbox></object>
+<object><name>person</name><difficult>0</difficult><bndbox><xmax>157</xmax><xmin>68</xmin><ymax>261</ymax><ymin>242</ymin></bndbox></object>
+<object><name>car</name><difficult>0</difficult><bndbox><xmax>114</xmax><xmin>9</xmin><ymax>105</ymax><ymin>69</ymin></bndbox></object>
+<object><name>bicycle</name><difficult>0</difficult><bndbox><xmax>160</xmax><xmin>59</xmin><ymax>288</ymax><ymin>172</ymin></bndbox></object>
+</annotation>

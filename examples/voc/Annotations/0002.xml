@@ -1,0 +1,9 @@
+<annotation>
+<filename>0002.jpg</filename>
+<size><width>256</width><height>512</height></size>
+<object><name>person</name><difficult>0</difficult><bndbox><xmax>205</xmax><xmin>105</xmin><ymax>488</ymax><ymin>459</ymin></bndbox></object>
+<object><name>person</name><difficult>0</difficult><bndbox><xmax>179</xmax><xmin>71</xmin><ymax>354</ymax><ymin>258</ymin></bndbox></object>
+<object><name>person</name><difficult>0</difficult><bndbox><xmax>136</xmax><xmin>74</xmin><ymax>428</ymax><ymin>312</ymin></bndbox></object>
+<object><name>bicycle</name><difficult>0</difficult><bndbox><xmax>241</xmax><xmin>133</xmin><ymax>326</ymax><ymin>197</ymin></bndbox></object>
+<object><name>bicycle</name><difficult>0</difficult><bndbox><xmax>218</xmax><xmin>140</xmin><ymax>262</ymax><ymin>173</ymin></bndbox></object>
+</annotation>
