@@ -6,6 +6,7 @@ SANITIZED := build/sanitized
 BUILD_REQUIRES := $(shell sed -n 's/", /" /g; s/^requires = \[\(.*\)\]/\1/p' pyproject.toml)
 # These two oracles ask for the OpenCV that needs a display. tests/requirements.txt has what they import.
 DISPLAY_BOUND := lvis==0.5.3 tidecv==1.0.1
+OLD_ULTRALYTICS := 8.4.175 8.3.253
 FUZZ_SECONDS ?= 600
 
 .PHONY: demo test test-clients lint sanitize fuzz benchmark clean
@@ -73,10 +74,14 @@ $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt
 	touch $@
 
-$(CLIENTS)/tools: pyproject.toml tests/requirements.txt tests/clients/requirements.txt | $(VENV)/built
+$(CLIENTS)/tools: pyproject.toml tests/requirements.txt $(wildcard tests/clients/*.txt) | $(VENV)/built
 	$(PYTHON) -m venv $(CLIENTS)
 	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	$(CLIENTS)/bin/pip install --quiet --no-deps --no-build-isolation --requirement tests/clients/oracles.txt
+	for version in $(OLD_ULTRALYTICS); do \
+		$(CLIENTS)/bin/pip install --quiet --no-deps --upgrade --target $(CLIENTS)/ultralytics-$$version ultralytics==$$version || exit; \
+	done
 	touch $@
 
 clean:

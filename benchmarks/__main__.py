@@ -42,7 +42,7 @@ def create_parser() -> argparse.ArgumentParser:
         help=f"any of {', '.join(TOOLS)}; default: all, less the slow ones on heavy workloads",
     )
     add("--files", nargs=2, type=Path, metavar=("GT", "DT"), help="run on your own two files")
-    add("--iou-type", choices=["bbox", "segm", "keypoints"], default="bbox", help="of --files")
+    add("--iou-type", choices=TOOLS["detval"].iou_types, default="bbox", help="of --files")
     add("--protocol", choices=ORACLES, default="coco", help="of --files")
     add("--timeout", type=float, default=1800, help="seconds for one run; default: %(default)s")
     add("--cache", type=Path, default=Path(".workloads"), help="default: %(default)s")
@@ -59,6 +59,7 @@ def choose_workloads(args: argparse.Namespace) -> dict[str, Workload]:
 def choose_tools(args: argparse.Namespace, workload: Workload) -> tuple[list[str], list[str]]:
     """The tools to run, and those left out as too slow."""
     tools = [tool for tool in args.tools or TOOLS if workload.protocol in TOOLS[tool].protocols]
+    tools = [tool for tool in tools if workload.iou_type in TOOLS[tool].iou_types]
     too_slow = [tool for tool in tools if TOOLS[tool].slow and workload.heavy and not args.tools]
     return [tool for tool in tools if tool not in too_slow], too_slow
 

@@ -19,6 +19,7 @@ class Tool:
     package: str
     mask_module: str | None = None
     protocols: tuple[str, ...] = ("coco", "lvis")
+    iou_types: tuple[str, ...] = ("bbox", "segm", "keypoints")
     slow = False  # run once
     checked_exactly = False  # true of detval and the oracles
 
@@ -53,6 +54,7 @@ class Tool:
 class Detval(Tool):
     package, mask_module = "detval", "detval.mask"
     checked_exactly = True
+    iou_types = (*Tool.iou_types, "rotated", "boundary")
 
     def load_truth(self, path: str) -> Any:
         return self.api.load_ground_truth(path)
@@ -112,6 +114,7 @@ class Pycocotools(CocoApi):
 
 class FasterCocoEval(CocoApi):
     package, mask_module = "faster_coco_eval", "faster_coco_eval.core.mask"
+    iou_types = (*Tool.iou_types, "boundary")
     slow = True
 
     def create_evaluator(self, truth: Any, detections: Any) -> Any:
@@ -125,6 +128,11 @@ class FasterCocoEval(CocoApi):
 
 class Hotcoco(CocoApi):
     package, mask_module = "hotcoco", "hotcoco.mask"
+    iou_types = (*Tool.iou_types, "rotated")
+
+    def __init__(self, options: dict[str, Any], threads: int) -> None:
+        super().__init__(options, threads)
+        self.iou_type = self.iou_type.replace("rotated", "obb")
 
 
 class Ultrafast(CocoApi):
@@ -133,6 +141,7 @@ class Ultrafast(CocoApi):
 
 class Vernier(Tool):
     package = "vernier"
+    iou_types = (*Tool.iou_types, "boundary")
 
     def import_api(self) -> Any:
         return import_module("vernier.instance")
@@ -152,7 +161,11 @@ class Vernier(Tool):
             return grid.accumulate([300]).summarize_lvis(truth)
         # Sigmas go by class id, and the keypoint workloads have the one class.
         sigmas = {1: tuple(self.options["sigmas"])} if "sigmas" in self.options else {}
-        kernels = {"bbox": self.api.Bbox(), "segm": self.api.Segm()}
+        kernels = {
+            "bbox": self.api.Bbox(),
+            "segm": self.api.Segm(),
+            "boundary": self.api.Boundary(),
+        }
         kernel = kernels.get(self.iou_type, self.api.Keypoints(sigmas))
         if "max_dets" in self.options:  # its strict mode, like pycocotools, would give no mAP
             common |= {"parity_mode": "corrected", "max_dets": tuple(self.options["max_dets"])}

@@ -1,6 +1,8 @@
 """The road from two inputs to a Result."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from detval.core.matching import match
@@ -14,6 +16,8 @@ from detval.join import join
 from detval.join.alignment import align
 from detval.join.diverged import defuse
 from detval.options import OPTIONS, make_settings
+from detval.protocols import FIELDS, LIGHT_FIELDS
+from detval.protocols.rules import Inputs
 from detval.result import Result
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
@@ -26,15 +30,27 @@ def read_and_score(
 ) -> Result:  # fmt: skip
     """`evaluate` for callers that have their settings. The warnings are only kept, not issued."""
     threads = thread_count(threads)
-    request = Request(settings.geometry.field, threads, findings)
-    ground_truth, detections = read_both(gt, dt, request, reading)
-    ground_truth, detections, settings = align(ground_truth, detections, settings, findings)
+    request = request_for(settings, threads, findings)
+    inputs = Inputs(*read_both(gt, dt, request, reading, LIGHT_FIELDS), settings)
+    ground_truth, detections, settings = align(
+        *settings.protocol.prepare(inputs, findings), findings
+    )
     unfiltered = join(ground_truth, detections, settings, threads, findings)
     dataset = settings.protocol.select(unfiltered, ground_truth, settings, threads, findings)
     matches = match(narrow(dataset, settings), settings, threads)
-    result = Result(matches, threads, findings)
+    # A result may be pickled, which a caller's `locate` need not be fit for.
+    kept = (replace(side, locator=None) for side in inputs[:2])
+    result = Result(matches, threads, findings, partial(_map_under, *kept, threads))
     diagnose(unfiltered, matches, ground_truth, detections, findings)
     return result
+
+
+def request_for(settings: Settings, threads: int, findings: Findings) -> Request:
+    return Request(settings.geometry.field, threads, findings, optional=settings.protocol.fields)
+
+
+def _map_under(gt: GroundTruth, dt: Detections, threads: int, settings: Settings) -> float:
+    return read_and_score(gt, dt, settings, threads, Findings(trusting=True, is_heard=False)).map
 
 
 def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options: Any) -> Result:
@@ -117,4 +133,4 @@ def load_detections(
 
 def _request(options: ReadOptions, attributes: Iterable[str], threads: int | None) -> Request:
     kept = tuple(map(str, as_list(attributes)))
-    return Request(None, thread_count(threads), Findings(), kept, options)
+    return Request(None, thread_count(threads), Findings(), kept, options, FIELDS)

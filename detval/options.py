@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +12,17 @@ from detval._kernels.read_objects import BadValue, to_id
 from detval.core.box_formats import BOX_FORMATS, parse_box_format
 from detval.core.ids import loosely
 from detval.errors import InputError
-from detval.geometry import GEOMETRIES
-from detval.protocols import PROTOCOL_NAMES, Protocol, find_protocol
+from detval.geometry import GEOMETRIES, Geometry
+from detval.protocols import (
+    PROTOCOL_NAMES,
+    PROTOCOLS,
+    Protocol,
+    check_name,
+    default_geometry,
+    find_protocol,
+)
+from detval.protocols.coco import COCO_POSES
+from detval.protocols.xtcocotools import XTCOCOTOOLS
 from detval.settings import NO_LIMIT, Option, Settings
 from detval.utils import validation
 from detval.utils.text import show
@@ -98,7 +108,7 @@ _COMMON = (
     Option("iou_type", f"what is compared: {', '.join(GEOMETRIES)}",
            partial(choice, choices=GEOMETRIES), "bbox", "TYPE"),
     Option("protocol", f"whose rules apply: {', '.join(PROTOCOL_NAMES)}",
-           partial(choice, choices=PROTOCOL_NAMES), "coco", "NAME"),
+           check_name, "coco", "NAME"),
     Option("iou_thresholds", "one or several from 0 to 1; by default the protocol's",
            partial(numbers, most=MAX_THRESHOLDS, low=0, high=1), None, "IOU", split_words,
            lambda given, protocol: given or protocol.iou_thresholds),
@@ -121,24 +131,61 @@ _COMMON = (
            complete=lambda given, protocol: given and "ignore" not in protocol.ignored_fields),
 )
 # fmt: on
-_OWNERS = {option.name: one for one in GEOMETRIES.values() for option in one.options}
-OPTIONS = {o.name: o for o in (*_COMMON, *(o for g in GEOMETRIES.values() for o in g.options))}
+_OWN = [
+    *((f"iou_type={one.name!r}", one.options) for one in GEOMETRIES.values()),
+    *((f"protocol={one.name!r}", one.options) for one in PROTOCOLS),
+]
+_OWNERS = {option.name: owner for owner, options in _OWN for option in options}
+OPTIONS = {option.name: option for option in (*_COMMON, *(o for _, own in _OWN for o in own))}
 
 
 def make_settings(caller: str = "evaluate", /, **given: Any) -> Settings:
     if unknown := given.keys() - OPTIONS.keys():
         raise TypeError(f"{caller} has no option {min(unknown)!r}; it takes {', '.join(OPTIONS)}")
+    checked = {k: OPTIONS[k].check(k, v) for k, v in given.items() if v is not OPTIONS[k].default}
+    stated = {key: checked.get(key, value) for key, value in given.items() if value is not None}
+    name = checked.get("protocol", "coco")
+    geometry = GEOMETRIES[stated.get("iou_type") or default_geometry(name) or "bbox"]
+    protocol = find_protocol(name, geometry.family, geometry.name)
+    for option, value in stated.items():
+        if value != OPTIONS[option].default and option in protocol.refused:
+            raise InputError(f"protocol={name!r} takes no {option}")
+        if value != OPTIONS[option].default and not _applies(option, geometry, protocol):
+            raise InputError(f"{option} belongs to {_OWNERS[option]}")
+    if protocol is COCO_POSES and stated.get("use_area") is False:  # which pycocotools lacks
+        protocol = replace(XTCOCOTOOLS, name=name)
+    return _settings(geometry, protocol, stated)
+
+
+def _applies(option: str, geometry: Geometry, protocol: Protocol) -> bool:
+    return option not in _OWNERS or OPTIONS[option] in (*geometry.options, *protocol.options)
+
+
+def _settings(geometry: Geometry, protocol: Protocol, stated: dict[str, Any]) -> Settings:
     values = {name: option.default for name, option in OPTIONS.items()}
-    values |= {k: OPTIONS[k].check(k, v) for k, v in given.items() if v is not values[k]}
-    stated = frozenset(name for name, value in given.items() if value is not None)
-    geometry = GEOMETRIES[values["iou_type"]]
-    protocol = find_protocol(values["protocol"], geometry.family, geometry.name)
+    values |= {**protocol.defaults, **stated, "iou_type": geometry.name, "protocol": protocol.name}
     for name, option in OPTIONS.items():
-        is_own = name not in _OWNERS or option in geometry.options
-        if not is_own and values[name] != option.default:
-            raise InputError(f"{name} belongs to iou_type={_OWNERS[name].name!r}")
-        if option.complete and is_own:
+        if option.complete and _applies(name, geometry, protocol):
             values[name] = option.complete(values[name], protocol)
     settings = Settings(geometry, protocol, tuple(protocol.ap.grid().tolist()), values, stated)
-    protocol.check(settings)
+    geometry.check(settings)
+    if protocol.check:
+        protocol.check(settings)
     return settings
+
+
+def resettled(settings: Settings, protocol: str | Protocol) -> Settings:
+    """Under another protocol, with the options that were given and that it takes."""
+    geometry = settings.geometry
+    if isinstance(protocol, str):
+        name = check_name("protocol", protocol)
+        is_same = name == settings.protocol.name
+        protocol = (
+            settings.protocol if is_same else find_protocol(name, geometry.family, geometry.name)
+        )
+    stated = {
+        key: value
+        for key, value in settings.stated.items()
+        if _applies(key, geometry, protocol) and key not in protocol.refused
+    }
+    return _settings(geometry, protocol, stated).changed(image_ids=settings.image_ids)

@@ -1,7 +1,7 @@
 """What an evaluation returns."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from detval.utils.caching import cached_property
 from detval.utils.table import Table
 from detval.utils.text import counted, format_value, printable
 
+if TYPE_CHECKING:
+    from detval.analysis.explanation import Explanation
+
 
 class Result(Analyses):
     """The scores of one evaluation, as `evaluate` returns them. An undefined number is NaN.
@@ -24,11 +27,17 @@ class Result(Analyses):
     <Result: mAP 0.486, AP50 0.775, AP75 0.558>
     """
 
-    def __init__(self, matches: Matches, threads: int, findings: Findings) -> None:
+    def __init__(
+        self,
+        matches: Matches,
+        threads: int,
+        findings: Findings,
+        map_under: Callable[[Settings], float],
+    ) -> None:
         self._matches = matches
         self._threads = threads
         self._summary: Summary = summarize(matches, threads)
-        self._findings = findings
+        self._findings, self._map_under = findings, map_under
 
     @property
     def warnings(self) -> list[str]:
@@ -121,6 +130,7 @@ class Result(Analyses):
             AP50=ap_at(0.5),
             AP75=ap_at(0.75),
             AR=summary.recall.mean(axis=0),
+            **{name: column.copy() for name, column in summary.per_class.items()},
         )
 
     def subset(self, image_ids: Iterable[Any]) -> "Result":
@@ -129,9 +139,17 @@ class Result(Analyses):
         >>> result.subset(range(1, 11))
         <Result: mAP 0.427, AP50 0.663, AP75 0.508>
         """
-        return Result(
-            analysis.subset.subset(self._matches, image_ids), self._threads, self._findings
-        )
+        matches = analysis.subset.subset(self._matches, image_ids)
+        return Result(matches, self._threads, self._findings, self._map_under)
+
+    def explain(self, protocol: str | None = None) -> "Explanation":
+        """From COCO's mAP to that of a `protocol`, by default this result's, one rule at a time.
+
+        >>> result.explain("voc07").steps["mAP"].round(2)
+        array([0.49, 0.78, 0.78, 0.78, 0.78, 0.75, 0.75])
+        """
+        name = self.settings.protocol.name if protocol is None else protocol
+        return analysis.explanation.explain(self.settings, name, self._map_under)
 
     def describe(self) -> str:
         """What was scored and how, in one line.
@@ -141,7 +159,7 @@ class Result(Analyses):
         """
         settings = self.settings
         low, high, limit = min(settings.thresholds), max(settings.thresholds), settings.max_dets[-1]
-        overlap = settings.geometry.overlap_name
+        overlap = settings.overlap_name
         parts = [
             settings.iou_type,
             f"{settings.protocol.name} protocol",

@@ -37,9 +37,7 @@ class Settings:
     protocol: "Protocol"
     recall_grid: tuple[float, ...]
     options: Mapping[str, Any] = field(hash=False)
-    stated: frozenset[str] = field(
-        default=frozenset(), compare=False
-    )  # the options that were given
+    stated: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that were given
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -54,6 +52,10 @@ class Settings:
     @property
     def thresholds(self) -> tuple[float, ...]:
         return self.options["iou_thresholds"]
+
+    @property
+    def overlap_name(self) -> str:
+        return self.geometry.measure_name(self)
 
     @property
     def ignored_fields(self) -> tuple[str, ...]:

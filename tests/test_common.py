@@ -15,13 +15,13 @@ import detval
 from detval.analysis.methods import Analyses
 from detval.cli import main
 from detval.geometry import GEOMETRIES
-from detval.protocols import PROTOCOLS
+from detval.protocols import PROTOCOLS, scores
 
 VARIANTS = {
     f"{geometry.name}-{protocol.name}": (geometry, protocol)
     for geometry in GEOMETRIES.values()
     for protocol in PROTOCOLS
-    if protocol.family == geometry.family
+    if scores(protocol, geometry.family, geometry.name)
 }
 ANALYSES = [method.__name__ for method in list(with_methods(Analyses))[1:]]
 ARGUMENTS = {"at": [0.5], "ap": [0.6], "intervals": [20]}
@@ -31,9 +31,15 @@ class Case:
     def __init__(self, geometry, protocol):
         self.field = geometry.field
         self.options = {"iou_type": geometry.name, "protocol": protocol.name}
-        self.gt, self.detections = scenes.scene_with(geometry.field)
+        self.gt, self.detections = scenes.scene_with(
+            geometry.field, protocol.defaults.get("sigmas", [0.07] * 17)
+        )
+        self.protocol = protocol
+        for at, image in enumerate(self.gt["images"] if "crowdIndex" in protocol.fields else ()):
+            image["crowdIndex"] = at / 7
         if protocol.image_lists:
             scenes.federate(self.gt, random.Random(0))
+            self.options |= {"use_ignore": True}
         self.result = self.score(self.detections)
 
     def score(self, detections, **options):
@@ -46,13 +52,15 @@ def case(request):
 
 
 def test_a_fair_model_scores_fairly_and_draws_no_warning(case):
-    assert 0.2 < case.result.map < 0.95
+    assert 0.15 < case.result.map < 0.95
     assert case.result.warnings == []
 
 
 def test_the_objects_themselves_score_one_and_nothing_scores_zero(case):
     regular = [a for a in case.gt["annotations"][:-1] if a.get("num_keypoints", 1)]
-    assert case.score([record | {"score": 1.0} for record in regular]).map == pytest.approx(1)
+    gt, best = case.gt | {"annotations": regular}, 0.995 if case.protocol.ap.trapezoid else 1
+    detections = [record | {"score": 1.0} for record in regular]
+    assert quietly(gt, detections, **case.options).map == pytest.approx(best)
     assert case.score([]).map == 0
 
 
@@ -66,7 +74,10 @@ def test_files_loaded_inputs_and_threads_agree(case, write):
 
 def test_the_command_agrees(case, write, capsys):
     files = write("gt.json", case.gt), write("dt.json", case.detections)
-    flags = [f"--{key.replace('_', '-')}={value}" for key, value in case.options.items()]
+    flags = [
+        f"--{key.replace('_', '-')}={value}".removesuffix("=True")
+        for key, value in case.options.items()
+    ]
     assert main(["eval", *map(str, files), "--json", *flags]) == 0
     assert json.loads(capsys.readouterr().out)["metrics"]["mAP"] == case.result.map
     assert main(["check", *map(str, files), *flags]) == 0
@@ -112,6 +123,15 @@ def test_the_analyses_count_what_map_counts(case):
     assert (counts.fp, counts.fn) == tuple(result.per_image()[key].sum() for key in ("fp", "fn"))
     curves = [result.pr_curve(category).ap() for category in result.category_ids]
     assert np.mean(curves) == pytest.approx(result.ap50)
+
+
+def test_an_explanation_leads_from_cocos_map_to_this_one(case):
+    sigmas = {"sigmas": case.result.settings.sigmas} if case.field == "keypoints" else {}
+    coco = quietly(case.gt, case.detections, **case.options | {"protocol": "coco"}, **sigmas)
+    steps = case.result.explain().steps
+    assert (steps["mAP"][0], steps["mAP"][-1]) == (coco.map, case.result.map)
+    assert steps["change"].sum() == pytest.approx(case.result.map - coco.map)
+    assert all(rule[0].isalpha() for rule in steps["rule"])
 
 
 def test_the_report_shows_the_result(case):

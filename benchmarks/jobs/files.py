@@ -10,6 +10,7 @@ _TARGETS = {
     "sparse": Target(3),
     **dict.fromkeys(["coco", "rounded", "dense", "large"], Target(3, memory=0.6)),
     **dict.fromkeys(["masks", "keypoints", "lvis"], Target(2, memory=1)),
+    **dict.fromkeys(["rotated", "boundary"], Target(3, memory=1)),
 }
 
 

@@ -60,6 +60,10 @@ HEADLINE = {
     "masks": _MASKS,
     "keypoints": _POSES,
     "lvis": _LVIS,
+    "rotated": Workload(
+        5_300, 15, 12.3, 62, packed=True, image_side=1_024, polygons=False, iou_type="rotated"
+    ),
+    "boundary": replace(_MASKS, iou_type="boundary"),
 }
 
 ODD_SHAPES = {

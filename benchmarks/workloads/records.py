@@ -30,6 +30,8 @@ class Dataset:
             self.class_ids += self.class_ids // 8
         count = len(self.scene.objects.image)
         self.blobs = figures.draw_blobs(count, rng)
+        if workload.iou_type == "rotated":
+            self.angles = rng.uniform(-1.5, 1.5, workload.images)  # an image's objects lie in rows
         if workload.iou_type == "keypoints":
             self.poses = rng.uniform(0.05, 0.95, (count, workload.keypoints, 2))
 
@@ -72,6 +74,9 @@ class Dataset:
                 columns = self._true_segmentations(rows, boxes)
             if self.workload.iou_type == "keypoints":
                 columns |= self._true_poses(rows, boxes, columns["iscrowd"])
+            if self.workload.iou_type == "rotated":
+                columns["obb"] = self._turned(objects.image[rows], boxes, 0.02).round(4)
+                columns["area"] /= 2
             if self.workload.protocol == "lvis":
                 del columns["iscrowd"]
             yield from _records(
@@ -99,10 +104,16 @@ class Dataset:
         decimals = self.workload.decimals
         return values.astype(np.float32) if decimals is None else values.round(decimals)
 
+    def _turned(self, images: np.ndarray, boxes: np.ndarray, noise: float) -> np.ndarray:
+        angles = self.angles[images] + self.rng.normal(0, noise, len(boxes))
+        return np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:] * [1, 0.5], angles])
+
     def _detected_figures(
         self, images: np.ndarray, sources: np.ndarray, boxes: np.ndarray
     ) -> dict[str, Any]:
-        if self.workload.iou_type == "segm":
+        if self.workload.iou_type == "rotated":
+            return {"obb": self._as_printed(self._turned(images, boxes, 0.05))}
+        if self.workload.iou_type in ("segm", "boundary"):
             vertices = np.full(len(boxes), 48)
             polygons = figures.outlines(self.blobs[sources], boxes, vertices, 0.02, self.rng)
             masks = figures.compressed_masks(polygons, self.scene.image_size[images])

@@ -8,6 +8,18 @@ from .buffer cimport Buffer, append, room
 from .claim cimport Claim
 
 
+cdef struct Rule:  # see APRule
+    bint integrates, trapezoid, ramp
+    double epsilon
+
+
+cdef struct Envelope:
+    const double* values  # the best precision from each true positive on, and then 0
+    Py_ssize_t tps, positives
+    double total  # of the values
+    double last  # the precision after the last detection
+
+
 cdef struct Event:  # a claim, as one area range sees it: bit t stands for threshold t
     uint64_t tps
     uint64_t excused  # where the detection would have been a false positive, had it not matched
@@ -29,6 +41,7 @@ cdef class Accumulator:
     cdef const double[::1] scores
     cdef int range_index, thresholds
     cdef int32_t max_dets
+    cdef int64_t counted_in_all  # of the class whose events are collected
     cdef Buffer events, prefix, scratch
 
     def __cinit__(
@@ -51,23 +64,22 @@ cdef class Accumulator:
         const int64_t[::1] classes,
         const int64_t[::1] positives,
         const double[::1] grid,
-        double epsilon,
+        ap_rule,
         double[:, :] recall,
-        double[:, :] area=None,
+        double[:, :] ap=None,
         double[:, :, :] precision=None,
         double[:, :, :] scores=None,
-        double[:, :] grid_mean=None,
     ):
         """Fills column c of the outputs for classes[c], which has positives[c] > 0 objects.
 
-        `recall` and `area` (under the whole envelope) are [thresholds, columns]. `precision` and
-        `scores` are [thresholds, grid, columns], read at the first recall that reaches the grid.
-        `grid_mean` is [thresholds, columns]: the mean of that precision, which need not be kept.
+        `recall` and `ap` are [thresholds, columns]. `precision` and `scores` are [thresholds, grid,
+        columns], read at the first recall that reaches the grid.
         """
-        cdef bint curves = precision is not None or area is not None or grid_mean is not None
+        cdef bint curves = precision is not None or ap is not None
+        cdef Rule rule = to_rule(ap_rule)
         cdef Py_ssize_t column, count, tps, point, top, needed
         cdef int threshold
-        cdef double total
+        cdef Envelope curve
         cdef double* envelope
         cdef int64_t* positions
         cdef int64_t* tps_needed
@@ -78,24 +90,19 @@ cdef class Accumulator:
                 positions = <int64_t*>(envelope + count + 1)
                 tps_needed = positions + count + 1
                 for point in range(grid.shape[0] if curves else 0):
-                    tps_needed[point] = tps_to_reach(grid[point], positives[column])
+                    tps_needed[point] = tps_to_reach(grid[point], positives[column], rule)
                 for threshold in range(self.thresholds):
                     tps = self.list_tps(threshold, count, envelope, positions)
                     recall[threshold, column] = tps / <double>positives[column]
                     if not curves:
                         continue
-                    total = make_envelope(envelope, tps, epsilon)
-                    if area is not None:
-                        area[threshold, column] = total / positives[column]
-                    if grid_mean is not None:
-                        total = 0
-                        for point in range(grid.shape[0]):
-                            total += read_envelope(envelope, tps, tps_needed[point])
-                        grid_mean[threshold, column] = total / grid.shape[0]
+                    curve = make_envelope(envelope, tps, positives[column], rule)
+                    if ap is not None:
+                        ap[threshold, column] = average_precision(curve, grid, tps_needed, rule)
                     if precision is not None:
                         for point in range(grid.shape[0]):
                             precision[threshold, point, column] = read_envelope(
-                                envelope, tps, tps_needed[point]
+                                curve, grid[point], tps_needed[point], rule
                             )
                     if scores is None:
                         continue
@@ -142,6 +149,7 @@ cdef class Accumulator:
         cdef Py_ssize_t start = self.class_starts[group], stop = self.class_starts[group + 1]
         cdef Py_ssize_t claim, first = self.claim_starts[group], last = self.claim_starts[group + 1]
         cdef int64_t* before = self.count_detections(start, stop - start if with_counts else 0)
+        self.counted_in_all = before[stop - start if with_counts else 0]
         self.events.size = 0
         room(self.events, (last - first) * sizeof(Event))
         for claim in range(first, last):
@@ -164,7 +172,7 @@ cdef class Accumulator:
     cdef Py_ssize_t list_tps(
         self, int threshold, Py_ssize_t count, double* fps, int64_t* positions
     ) noexcept nogil:
-        """For each true positive at a threshold: the false positives ahead, and its position."""
+        """Each true positive's position and the false positives ahead; and then all of those."""
         cdef const Event* events = <Event*>self.events.data
         cdef Py_ssize_t index, tps = 0
         cdef int64_t excused = 0
@@ -173,65 +181,91 @@ cdef class Accumulator:
             positions[tps] = events[index].position
             excused += events[index].excused >> threshold & 1
             tps += events[index].tps >> threshold & 1
+        fps[tps] = self.counted_in_all - excused
         return tps
 
 
 def average_precisions(
     const int64_t[::1] fps,
     const int64_t[::1] starts,
+    const int64_t[::1] all_fps,
     const int64_t[::1] positives,
     const double[::1] grid,
+    ap_rule,
     double[::1] ap,
 ):
     """Fills `ap` for rankings that are given as the false positives ahead of each true one.
 
-    Ranking r has those from starts[r] on, and is skipped unless positives[r] > 0. Its AP is the
-    envelope's mean on the grid, or without a grid its area.
+    Ranking r has those from starts[r] on, and is skipped unless positives[r] > 0.
     """
+    cdef Rule rule = to_rule(ap_rule)
     cdef Buffer scratch = Buffer()
     cdef Py_ssize_t ranking, index, tps
-    cdef double total
-    cdef double* envelope
+    cdef double* values
+    cdef int64_t* tps_needed
     with nogil:
         for ranking in range(positives.shape[0]):
             if positives[ranking] <= 0:
                 continue
             tps = starts[ranking + 1] - starts[ranking]
-            envelope = <double*>room(scratch, (tps + 1) * 8)
+            values = <double*>room(scratch, (tps + 1 + grid.shape[0]) * 8)
+            tps_needed = <int64_t*>(values + tps + 1)
             for index in range(tps):
-                envelope[index] = fps[starts[ranking] + index]
-            ap[ranking] = make_envelope(envelope, tps, 0) / positives[ranking]
-            if grid is not None:
-                total = 0
-                for index in range(grid.shape[0]):
-                    total += read_envelope(
-                        envelope, tps, tps_to_reach(grid[index], positives[ranking])
-                    )
-                ap[ranking] = total / grid.shape[0]
+                values[index] = fps[starts[ranking] + index]
+            values[tps] = all_fps[ranking]
+            for index in range(grid.shape[0]):
+                tps_needed[index] = tps_to_reach(grid[index], positives[ranking], rule)
+            ap[ranking] = average_precision(
+                make_envelope(values, tps, positives[ranking], rule), grid, tps_needed, rule
+            )
 
 
-cdef double make_envelope(double* values, Py_ssize_t tps, double epsilon) noexcept nogil:
-    """False positives so far become the best precision from there on, then 0. Returns the sum."""
+cdef Rule to_rule(rule):
+    return Rule(rule.integrates, rule.trapezoid, rule.ramp, rule.epsilon)
+
+
+cdef Envelope make_envelope(
+    double* values, Py_ssize_t tps, Py_ssize_t positives, Rule rule
+) noexcept nogil:
+    """`values` has the false positives ahead of each true one, and then all. It is overwritten."""
     cdef Py_ssize_t index
-    cdef double best = 0, total = 0, tp_count
+    cdef double best = 0, total = 0, tp_count, last = tps / (values[tps] + tps) if tps else 0
     values[tps] = 0
     for index in range(tps - 1, -1, -1):
         tp_count = index + 1
-        best = max(best, tp_count / (values[index] + tp_count + epsilon))
+        best = max(best, tp_count / (values[index] + tp_count + rule.epsilon))
         values[index] = best
         total += best
-    return total
+    return Envelope(values, tps, positives, total, last)
 
 
 cdef inline double read_envelope(
-    const double* envelope, Py_ssize_t tps, Py_ssize_t needed
+    Envelope curve, double recall, Py_ssize_t needed, Rule rule
 ) noexcept nogil:
-    return envelope[min(max(needed, 1) - 1, tps)]
+    if rule.ramp and needed > curve.tps and curve.tps < curve.positives:
+        return curve.last * (1 - recall) / (1 - curve.tps / <double>curve.positives)
+    return curve.values[min(max(needed, 1) - 1, curve.tps)]
 
 
-cdef inline int64_t tps_to_reach(double recall, int64_t positives) noexcept nogil:
-    """The fewest true positives whose recall, as rounded by the division, is at least `recall`."""
+cdef inline double average_precision(
+    Envelope curve, const double[::1] grid, const int64_t* tps_needed, Rule rule
+) noexcept nogil:
+    cdef Py_ssize_t point, last = grid.shape[0] - 1
+    cdef double value, total = 0
+    if rule.integrates:
+        return curve.total / curve.positives
+    for point in range(last + 1):
+        value = read_envelope(curve, grid[point], tps_needed[point], rule)
+        total += value / 2 if rule.trapezoid and (point == 0 or point == last) else value
+    return total / (last + 1 - rule.trapezoid)
+
+
+cdef inline int64_t tps_to_reach(double recall, int64_t positives, Rule rule) noexcept nogil:
+    """The fewest true positives whose recall, as rounded by the division, is at least `recall`.
+
+    Interpolation takes the last point at a recall, whose precision is that of the recalls beyond.
+    """
     cdef int64_t tps = <int64_t>max(0.0, ceil(min(recall, 2.0) * positives) - 1)
     while tps / <double>positives < recall and tps <= positives:
         tps += 1
-    return tps
+    return tps + (rule.trapezoid and tps / <double>positives == recall)

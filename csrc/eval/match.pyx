@@ -56,7 +56,7 @@ cdef class Matcher:
     cdef double thresholds[MAX_LANES]
     cdef int threshold_count
     cdef double floor
-    cdef bint best_only
+    cdef bint best_only, first_wins, has_groups
     cdef uint64_t all_lanes, first_lanes  # first_lanes: the first threshold of each range
     cdef uint64_t lanes_of_ranges[256]
     cdef Buffer claims, scratch
@@ -67,12 +67,14 @@ cdef class Matcher:
     cdef object checkpoint
     cdef clock_t last_checkpoint
 
-    def __cinit__(self, Overlap geometry, thresholds, int ranges, bint best_only, checkpoint):
-        """`best_only`: a detection may claim only the object that it overlaps most."""
+    def __cinit__(self, Overlap geometry, thresholds, int ranges, rules, checkpoint):
+        """`rules` has a protocol's `best_only`, `first_wins` and `crowds`."""
         cdef int index, marks
         if not (0 < ranges <= MAX_RANGES and 0 < ranges * len(thresholds) <= MAX_LANES):
             raise ValueError("too many lanes for one pass")
-        self.geometry, self.best_only, self.checkpoint = geometry, best_only, checkpoint
+        self.geometry, self.checkpoint = geometry, checkpoint
+        self.best_only, self.first_wins = rules.best_only, rules.first_wins
+        self.has_groups = rules.crowds == "groups"
         self.threshold_count = len(thresholds)
         self.floor = 1
         for index in range(self.threshold_count):
@@ -145,11 +147,18 @@ cdef class Matcher:
         cdef Py_ssize_t index, kept = 0
         cdef uint64_t open_lanes = self.all_lanes, reachable = 0, lanes
         cdef Candidate candidate
+        if self.has_groups:
+            return self.match_with_groups(position, count)
         if self.best_only:
             for index in range(1, count):
                 if self.candidates[index].overlap > self.candidates[0].overlap:
                     self.candidates[0] = self.candidates[index]
             count = 1
+        elif self.first_wins:
+            for index in range(count // 2):
+                candidate = self.candidates[index]
+                self.candidates[index] = self.candidates[count - 1 - index]
+                self.candidates[count - 1 - index] = candidate
         for index in range(count):
             candidate = self.candidates[index]
             if self.gts[candidate.gt].taken != self.all_lanes:
@@ -162,6 +171,30 @@ cdef class Matcher:
             pass
         while open_lanes and self.claim_best_gt(position, kept, &open_lanes, False):
             pass
+        return 0
+
+    cdef int match_with_groups(self, int32_t position, Py_ssize_t count) except -1 nogil:
+        """Its best single object if that is free, or else its best group, which counts once."""
+        cdef Candidate best[2]
+        cdef Py_ssize_t index
+        cdef uint64_t lanes, open_lanes = self.all_lanes
+        cdef GtState* gt
+        best[0] = best[1] = Candidate(-1, 0)
+        for index in range(count):
+            gt = &self.gts[self.candidates[index].gt]
+            if self.candidates[index].overlap > best[gt.reusable].overlap:
+                best[gt.reusable] = self.candidates[index]
+        for index in range(2):
+            gt = &self.gts[best[index].gt]
+            lanes = self.lanes_reached(best[index].overlap) & open_lanes
+            if not gt.reusable:
+                lanes &= ~gt.taken
+            if lanes:
+                (<Claim*>append(self.claims, sizeof(Claim)))[0] = Claim(
+                    lanes, lanes & gt.regular & ~gt.taken, position, self.gt_rows[best[index].gt]
+                )
+                gt.taken |= lanes
+                open_lanes &= ~lanes
         return 0
 
     cdef inline uint64_t lanes_reached(self, double overlap) noexcept nogil:

@@ -52,6 +52,23 @@ cdef inline double overlap_of(const Box* detection, const Box* gt) noexcept nogi
     return shared / (whole if whole > DBL_MIN else DBL_MIN)
 
 
+cdef inline Box in_float32(Box box) noexcept nogil:
+    cdef int along
+    for along in range(2):
+        box.low[along], box.high[along] = <float>box.low[along], <float>box.high[along]
+    box.area = <float>(box.high[0] - box.low[0]) * <float>(box.high[1] - box.low[1])
+    return box
+
+
+cdef inline double overlap_in_float32(const Box* detection, const Box* gt) noexcept nogil:
+    """As Ultralytics rounds it."""
+    cdef float width = min(detection.high[0], gt.high[0]) - max(detection.low[0], gt.low[0])
+    cdef float height = min(detection.high[1], gt.high[1]) - max(detection.low[1], gt.low[1])
+    cdef float zero = 0, guard = 1e-7, both = <float>gt.area + <float>detection.area
+    cdef float shared = max(width, zero) * max(height, zero)
+    return shared / (both - shared + guard) if shared > 0 else 0
+
+
 cdef inline Py_ssize_t bin_of(const Axis* axis, double coordinate) noexcept nogil:
     cdef double offset = (coordinate - axis.origin) * axis.scale
     offset = offset if offset > 0 else 0
@@ -63,15 +80,16 @@ cdef class BoxOverlap(Overlap):
     cdef const double[:, ::1] gts, detections
     cdef const uint8_t[::1] crowd
     cdef double margin
+    cdef bint float32
     cdef Buffer scratch, index
     cdef Box* boxes
     cdef Py_ssize_t count, words
     cdef Axis axes[2]
 
-    def __cinit__(self, gts, gt_crowd, detections, double margin=0):
+    def __cinit__(self, gts, gt_crowd, detections, double margin=0, bint float32=False):
         """`margin` is added to each width and height: 1 if boxes include both end pixels."""
         self.gts, self.crowd, self.detections = gts, gt_crowd, detections
-        self.margin = margin
+        self.margin, self.float32 = margin, float32
         self.scratch, self.index = Buffer(), Buffer()
 
     cdef void expect_gt(self, int32_t row) noexcept nogil:
@@ -89,6 +107,8 @@ cdef class BoxOverlap(Overlap):
             self.boxes[index] = to_box(
                 &self.gts[gts[index], 0], self.margin, self.crowd[gts[index]]
             )
+            if self.float32:
+                self.boxes[index] = in_float32(self.boxes[index])
         if count >= CROWDED:
             sets = <uint64_t*>room(self.index, 4 * BINS * self.words * 8)
             memset(sets, 0, 4 * BINS * self.words * 8)
@@ -116,6 +136,11 @@ cdef class BoxOverlap(Overlap):
             axis.started[index] |= axis.started[index - words]
             axis.unfinished[last - index] |= axis.unfinished[last - index + words]
 
+    cdef inline double overlap(self, const Box* box, Py_ssize_t gt) noexcept nogil:
+        if self.float32:
+            return overlap_in_float32(box, &self.boxes[gt])
+        return overlap_of(box, &self.boxes[gt])
+
     cdef Py_ssize_t candidates(
         self, int32_t detection, double floor, Candidate* nearby
     ) except -1 nogil:
@@ -125,9 +150,11 @@ cdef class BoxOverlap(Overlap):
         cdef uint64_t near
         cdef Axis* axis
         cdef int along
+        if self.float32:
+            box = in_float32(box)
         if self.count < CROWDED or floor <= 0:
             for gt in range(self.count):
-                nearby[count] = Candidate(overlap_of(&box, &self.boxes[gt]), gt)
+                nearby[count] = Candidate(self.overlap(&box, gt), gt)
                 count += nearby[count].overlap >= floor
             return count
         for along in range(2):
@@ -139,7 +166,7 @@ cdef class BoxOverlap(Overlap):
             while near:
                 gt = word * 64 + lowest_bit(near)
                 near &= near - 1
-                nearby[count] = Candidate(overlap_of(&box, &self.boxes[gt]), gt)
+                nearby[count] = Candidate(self.overlap(&box, gt), gt)
                 count += nearby[count].overlap >= floor
         return count
 

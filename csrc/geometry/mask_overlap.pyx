@@ -8,14 +8,6 @@ from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Run, Runs, area, hull, runs_in, shared_area, shared_length
 
 
-cdef struct GtState:
-    Py_ssize_t first_run  # among those of its cell
-    Py_ssize_t end_run
-    Run hull
-    uint32_t area
-    bint is_crowd
-
-
 cdef inline int add_gt(Buffer cell, Buffer cell_runs, Runs mask, bint is_crowd) except -1 nogil:
     cdef Py_ssize_t first_run = cell_runs.size // sizeof(Run), count = mask.end - mask.first
     (<GtState*>append(cell, sizeof(GtState)))[0] = GtState(
@@ -38,12 +30,6 @@ cdef inline double overlap(int64_t shared, int64_t own_area, const GtState* gt) 
 
 
 cdef class MaskOverlap(Overlap):
-    cdef MaskDecoder gts, detections
-    cdef const uint8_t[:] gt_crowd
-    cdef const double[::1] detection_areas
-    cdef const uint32_t[:, ::1] detection_hulls
-    cdef Buffer cell, cell_runs
-
     def __init__(self, gt_masks, gt_crowd, detection_masks, detection_extents):
         self.gts, self.detections = MaskDecoder(gt_masks), MaskDecoder(detection_masks)
         self.gt_crowd = gt_crowd

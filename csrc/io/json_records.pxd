@@ -11,10 +11,10 @@ from .json_tokens cimport (
 )
 from .mask_layout cimport MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
-    AREA, BBOX, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME, HAS_BOX,
+    AREA, BBOX, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME,
     HAS_MASK, HEIGHT, ID, ID_DIGITS, IMAGE_ID, KEYPOINTS, NEG_CATEGORY_IDS,
-    NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, SCORE, SEGMENTATION, WIDTH, Field, Record, Table,
-    add_listing, add_point, first_name, flag_of, is_mask_size, to_side,
+    NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, POLY, SCORE, SEGMENTATION, WIDTH, Field, Record,
+    Table, add_listing, add_point, first_name, flag_of, is_mask_size, set_box, to_side,
 )
 
 cdef enum:
@@ -85,17 +85,22 @@ cdef inline int read_other_id(
     return 1
 
 
-cdef inline bint read_box(Cursor* cursor, Record* record) noexcept nogil:
-    cdef int index
+cdef inline bint read_box(Cursor* cursor, Field field, Record* record) noexcept nogil:
+    cdef double numbers[8]
+    cdef int count
     if not take(cursor, c"["):
         return False
     if take(cursor, c"]"):
         return True
-    record.flags |= HAS_BOX
-    for index in range(4):
-        if not (take_number(cursor, &record.box[index]) and take(cursor, b",,,]"[index])):
+    for count in range(3):
+        if not (take_number(cursor, &numbers[count]) and take(cursor, c",")):
             return False
-    return True
+    for count in range(3, 8):
+        if not take_number(cursor, &numbers[count]):
+            return False
+        if not take(cursor, c","):
+            return take(cursor, c"]") and set_box(record, field, numbers, count + 1)
+    return False
 
 
 cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) except -1 nogil:
@@ -180,8 +185,8 @@ cdef inline int read_mask(Cursor* cursor, Table table, Record* record) except -1
     return take(cursor, c"{") and read_rle(cursor, table.payload, record)
 
 
-cdef inline int read_points(Cursor* cursor, Table table) except -1 nogil:
-    cdef double x = 0, y = 0, visibility = 1
+cdef inline int read_points(Cursor* cursor, Table table, Record* record) except -1 nogil:
+    cdef double x = 0, y = 0, visibility = 0
     if not take(cursor, c"["):
         return 0
     if take(cursor, c"]"):
@@ -190,13 +195,15 @@ cdef inline int read_points(Cursor* cursor, Table table) except -1 nogil:
         take_number(cursor, &x) and take(cursor, c",")
         and take_number(cursor, &y) and take(cursor, c",")
     ):
-        if table.kind != DETECTIONS:
+        # Of a detection's confidences, it only matters whether any is above 0.
+        if table.kind != DETECTIONS or not visibility > 0:
             if not take_number(cursor, &visibility):
                 return 0
         elif not skip_value(cursor):
             return 0
-        add_point(table, x, y, visibility > 0)
+        add_point(table, x, y, visibility > 0 or table.kind == DETECTIONS)
         if not take(cursor, c","):
+            record.flags |= COUNTS_NO_POINTS * (table.kind == DETECTIONS and not visibility > 0)
             return take(cursor, c"]")
     return 0
 
@@ -224,8 +231,8 @@ cdef inline int read_field(
         return read_id(cursor, names, text, &record.image)
     if field == CATEGORY_ID:
         return read_id(cursor, names, text, &record.category)
-    if field == BBOX:
-        return read_box(cursor, record)
+    if field == BBOX or field >= POLY:
+        return read_box(cursor, field, record)
     if field == SCORE or field == AREA:
         return take_number(cursor, &record.value)
     if field == ID or field == FILE_NAME and table.kind == DETECTIONS:
@@ -233,7 +240,7 @@ cdef inline int read_field(
     if field == SEGMENTATION:
         return read_mask(cursor, table, record)
     if field == KEYPOINTS:
-        return read_points(cursor, table)
+        return read_points(cursor, table, record)
     if field == FILE_NAME:
         return read_text(cursor, table.payload)
     if field == NEG_CATEGORY_IDS or field == NOT_EXHAUSTIVE_CATEGORY_IDS:

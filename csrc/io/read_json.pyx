@@ -3,21 +3,22 @@
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy, memset
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
 
 from .bits cimport load_word
-from .buffer cimport Buffer, append_copy
+from .buffer cimport Buffer, append, append_copy
 from .json_records cimport Name, read_field
 from .json_tokens cimport (
     PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, round_decimal, skip_value, take,
     take_string, take_word, write_number,
 )
 from .table cimport (
-    BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Record, Table, finish_record,
-    lacking, start_record,
+    BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Listing, Record, Table,
+    finish_record, lacking, start_record,
 )
 
 import numpy as np
@@ -168,10 +169,16 @@ cdef class Block:
     cdef readonly bint is_verbatim  # the records hold only ids, a score and a box, all in floats
     cdef Buffer names, name_text
     cdef const uint32_t* last_token
+    cdef vector[string] kept_keys
     cdef unordered_map[string, int64_t] annotation_keys, image_keys  # of the names seen so far
 
-    def __cinit__(self, int kind, bint with_masks, bint with_points, bint wrapped):
-        """`wrapped`: the document is an object of lists, and not one list of annotations."""
+    def __cinit__(self, int kind, bint with_masks, bint with_points, bint wrapped, kept=()):
+        """`wrapped`: the document is an object of lists, and not one list of annotations.
+
+        The values of the `kept` keys are passed on as JSON.
+        """
+        for key in kept:
+            self.kept_keys.push_back(f'"{key}"'.encode())
         self.annotations = Table(kind, with_masks, with_points)
         self.images = Table(IMAGES)
         self.wrapped, self.is_verbatim = wrapped, not wrapped
@@ -266,10 +273,12 @@ cdef class Block:
         cdef Record record
         cdef unsigned int seen = 0
         cdef int field
+        cdef const uint32_t* key
         if not take(cursor, c"{"):
             return 0
         start_record(table, &record)
         while True:
+            key = cursor.token
             field = take_key(cursor)
             if field < 0 or seen >> field & 1:
                 return 0
@@ -285,12 +294,34 @@ cdef class Block:
                 seen |= 1 << field
             else:
                 return 0
+            if not self.kept_keys.empty() and not self.keep(cursor.text, key, cursor.token, table):
+                return 0
             if not take(cursor, c","):
                 break
         if lacking(table, &record, seen) or not take(cursor, c"}"):
             return 0
         cursor.is_verbatim &= (seen == table.required | 1 << BBOX) & (record.flags == HAS_BOX)
         return finish_record(table, &record) == 0
+
+    cdef inline int keep(
+        self, const uint8_t* text, const uint32_t* key, const uint32_t* end, Table table
+    ) except -1 nogil:
+        """Declines a key with an escape, which may spell one that is to be kept."""
+        cdef const uint8_t* name = text + key[0]
+        cdef size_t index, length = key[1] - key[0]
+        for index in range(self.kept_keys.size()):
+            if (
+                name[1] == <uint8_t>self.kept_keys[index][1]
+                and length >= self.kept_keys[index].size()
+                and memcmp(name, self.kept_keys[index].data(), self.kept_keys[index].size()) == 0
+            ):
+                (<Listing*>append(table.kept, sizeof(Listing)))[0] = Listing(
+                    index, <int32_t>table.rows, 0
+                )
+                append_copy(table.kept_text, text + key[2], end[0] - key[2])
+                append_copy(table.kept_text, b",", 1)
+                return 1
+        return field_named(name + 1) != UNUSED or memchr(name, c"\\", length) == NULL
 
     def extend(self, Block other, double growth):
         """Adds the block that follows. `growth` is as for `Table.extend`."""

@@ -16,9 +16,9 @@ from .mask_layout cimport MAX_VERTEX, NO_MASK, POLYGONS, RUNS, TEXT, to_fine_gri
 from .table cimport (
     AREA, BBOX, BROKEN, CATEGORY_ID, COUNTS_NO_POINTS, COUNTS_POINTS, DETECTIONS, FILE_NAME,
     HAS_BOX, HAS_MASK, HEIGHT, ID, IMAGE_ID, IMAGES, KEYPOINTS, NEG_CATEGORY_IDS,
-    NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, SCORE, SEGMENTATION, UNUSED, WIDTH, Field,
+    NOT_EXHAUSTIVE_CATEGORY_IDS, NUM_KEYPOINTS, POLY, SCORE, SEGMENTATION, UNUSED, WIDTH, Field,
     Record, Table, add_listing, add_point, finish_record, flag_of, is_mask_size, lacking,
-    plain_limit, start_record, to_side,
+    plain_limit, set_box, start_record, to_side,
 )
 
 import operator
@@ -39,6 +39,8 @@ FLAG_WORDS = {"true": 1, "false": 0, "": 0}
 MISSING = "is missing"
 NOT_FINITE = "must be finite, with no NaN or infinity"
 NOT_A_BOX = "must be four numbers"
+NOT_CORNERS = "must be four corners, which are eight numbers"
+NOT_ROTATED = "must be five numbers: the centre, the size and the angle"
 
 
 class BadValue(Exception):
@@ -137,17 +139,18 @@ cdef bint to_flag(value) except -1:
     return number == 1
 
 
-cdef int read_box(value, Record* record) except -1:
-    cdef list numbers = to_list(value)
+cdef int read_box(value, Field field, Record* record) except -1:
+    cdef list items = to_list(value)
+    cdef double numbers[8]
     cdef Py_ssize_t index
-    if not numbers:
-        return 0
-    if len(numbers) != 4:
-        raise BadValue(NOT_A_BOX)
-    for index in range(4):
-        record.box[index] = to_number(item_at(numbers, index))
-    record.flags |= HAS_BOX
-    return 0
+    if field == POLY:
+        items = flatten(items, 2, NOT_CORNERS)
+    cdef Py_ssize_t count = len(items)
+    if count in (0, 8 if field == POLY else 5, 4 * (field == BBOX)):
+        for index in range(count):
+            numbers[index] = to_number(item_at(items, index))
+        return set_box(record, field, numbers, <int>count)
+    raise BadValue(NOT_A_BOX if field == BBOX else NOT_CORNERS if field == POLY else NOT_ROTATED)
 
 
 @cython.boundscheck(True)
@@ -228,7 +231,7 @@ cdef int read_mask(Table table, value, Record* record) except -1:
     return read_polygons(table, to_list(value), record)
 
 
-cdef int read_points(Table table, value) except -1:
+cdef int read_points(Table table, value, Record* record) except -1:
     problem = "must be x, y, visibility triples"
     cdef list numbers = flatten(to_list(value), 3, problem)
     cdef Py_ssize_t at
@@ -241,7 +244,17 @@ cdef int read_points(Table table, value) except -1:
             )
         else:
             add_point(table, 0, 0, False)
+    if table.kind == DETECTIONS and numbers and not any(map(is_confident, numbers[2::3])):
+        record.flags |= COUNTS_NO_POINTS
     return 0
+
+
+def is_confident(value):
+    """A detection's third values may be anything."""
+    try:
+        return is_labelled(value)
+    except BadValue:
+        return True
 
 
 cdef bint is_labelled(visibility) except -1:
@@ -253,8 +266,8 @@ cdef int read_field(Table table, Field field, value, Record* record) except -1:
         record.image = to_key(table, value)
     elif field == CATEGORY_ID:
         record.category = to_key(table, value)
-    elif field == BBOX:
-        read_box(value, record)
+    elif field == BBOX or field >= POLY:
+        read_box(value, field, record)
     elif field == SCORE or field == AREA:
         record.value = to_number(value)
     elif field == ID:
@@ -262,7 +275,7 @@ cdef int read_field(Table table, Field field, value, Record* record) except -1:
     elif field == SEGMENTATION:
         read_mask(table, value, record)
     elif field == KEYPOINTS:
-        read_points(table, value)
+        read_points(table, value, record)
     elif field == NUM_KEYPOINTS:
         record.flags |= COUNTS_POINTS if to_number(value) != 0 else COUNTS_NO_POINTS
     elif field == HEIGHT or field == WIDTH:
@@ -360,7 +373,7 @@ cdef class RecordReader:
         """Training code scores such a detection, as a false positive."""
         if field == SCORE:
             record.value = INFINITY
-        elif field == BBOX:
+        elif field == BBOX or field >= POLY:
             record.box[0] = record.box[1] = record.box[2] = record.box[3] = INFINITY
             record.flags |= HAS_BOX
         elif field == KEYPOINTS:

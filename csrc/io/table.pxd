@@ -1,7 +1,7 @@
 from libc.math cimport NAN
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint16_t
 
-from .buffer cimport Buffer, append
+from .buffer cimport Buffer, append, append_copy
 from .mask_layout cimport MAX_SIDE
 
 cpdef enum:
@@ -18,12 +18,17 @@ cdef enum:
     CROWD = 8
     IGNORE = 16
     DIFFICULT = 32
-    COUNTS_NO_POINTS = 64  # num_keypoints is 0
+    COUNTS_NO_POINTS = 64  # num_keypoints is 0, or no point of a detection has a confidence
     COUNTS_POINTS = 128  # num_keypoints is above 0
     LISTS_NEGATIVE = 256  # an image with neg_category_ids
     LISTS_NOT_EXHAUSTIVE = 512
     UNLABELLED = 1024  # an image that only the detections show
     NOMINAL_SIZE = 2048  # an image whose size stands in for one that is not known
+    # A rotated box. Of several in one record, the last of these is kept.
+    BOX_WITH_ANGLE = 4096
+    HAS_OBB = 8192
+    HAS_POLY = 16384
+    ROTATED = BOX_WITH_ANGLE | HAS_OBB | HAS_POLY
 
 cdef enum Field:
     UNUSED
@@ -44,6 +49,9 @@ cdef enum Field:
     FILE_NAME
     NEG_CATEGORY_IDS
     NOT_EXHAUSTIVE_CATEGORY_IDS
+    POLY
+    OBB
+    RBOX
 
 cdef enum:
     ID_DIGITS = 18
@@ -70,6 +78,7 @@ cdef inline bint is_name(int64_t key) noexcept nogil:
 cdef struct Record:
     int64_t id, image, category  # a detection's file name stands in `id`
     double box[4]
+    double rotated[8]  # four corners, or five numbers
     double value  # a detection's score or an object's area
     int32_t size[2]  # height and width, of an image or a mask
     Py_ssize_t payload_start, points_start
@@ -92,6 +101,8 @@ cdef class Table:
     cdef Buffer payload, payload_lengths  # masks, or images' file names
     cdef Buffer points, point_counts  # float64 x, y; x is NaN where an object has no label
     cdef Buffer listings
+    cdef Buffer rotated  # eight numbers for each row that has such a box
+    cdef Buffer kept, kept_text  # other fields: a Listing with its key's index, and its JSON
     cdef list buffers
     cdef dict name_keys
 
@@ -130,8 +141,29 @@ cdef inline int finish_record(Table table, const Record* record) except -1 nogil
         (<int64_t*>append(table.point_counts, 8))[0] = (
             (table.points.size - record.points_start) // 16
         )
+    if record.flags & ROTATED:
+        append_copy(table.rotated, record.rotated, 64)
     table.rows += 1
     return 0
+
+
+cdef inline bint set_box(
+    Record* record, Field field, const double* numbers, int count
+) noexcept nogil:
+    """False if the field never has so many numbers."""
+    cdef uint16_t flag = HAS_POLY if field == POLY else BOX_WITH_ANGLE if field == BBOX else HAS_OBB
+    cdef int index
+    if field == BBOX and count == 4:
+        for index in range(4):
+            record.box[index] = numbers[index]
+        record.flags |= HAS_BOX
+    elif count != (8 if field == POLY else 5):
+        return count == 0
+    elif flag > record.flags & ROTATED:
+        for index in range(8):
+            record.rotated[index] = numbers[index] if index < count else 0
+        record.flags = record.flags & ~ROTATED | flag
+    return True
 
 
 cdef inline unsigned int lacking(Table table, Record* record, unsigned int seen) noexcept nogil:

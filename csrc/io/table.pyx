@@ -34,6 +34,9 @@ FIELDS = {
     "file_name": FILE_NAME,
     "neg_category_ids": NEG_CATEGORY_IDS,
     "not_exhaustive_category_ids": NOT_EXHAUSTIVE_CATEGORY_IDS,
+    "poly": POLY,
+    "obb": OBB,
+    "rbox": RBOX,
 }
 
 # What a row's flags say, by name.
@@ -50,6 +53,9 @@ FLAGS = {
     "not_exhaustive_category_ids": LISTS_NOT_EXHAUSTIVE,
     "unlabelled": UNLABELLED,
     "nominal size": NOMINAL_SIZE,
+    "bbox with angle": BOX_WITH_ANGLE,
+    "obb": HAS_OBB,
+    "poly": HAS_POLY,
 }
 
 REQUIRED = {
@@ -57,9 +63,10 @@ REQUIRED = {
     DETECTIONS: ["image_id", "category_id", "score"],
     IMAGES: ["id"],
 }
+SHAPES = ["bbox", "segmentation", "poly", "obb", "rbox"]
 OPTIONAL = {
-    GROUND_TRUTH: ["id", "bbox", "segmentation", "area", "iscrowd", "ignore", "difficult"],
-    DETECTIONS: ["bbox", "segmentation", "file_name"],
+    GROUND_TRUTH: [*SHAPES, "id", "area", "iscrowd", "ignore", "difficult"],
+    DETECTIONS: [*SHAPES, "file_name"],
     IMAGES: ["width", "height", "file_name", "neg_category_ids", "not_exhaustive_category_ids"],
 }
 
@@ -77,11 +84,11 @@ cdef class Table:
         if with_points:
             self.fields |= 1 << KEYPOINTS | (kind == GROUND_TRUTH) << NUM_KEYPOINTS
         self.name_keys = {}
-        self.buffers = [Buffer() for _ in range(13)]
+        self.buffers = [Buffer() for _ in range(16)]
         (
             self.ids, self.images, self.categories, self.flags, self.boxes, self.values,
             self.sizes, self.mask_kinds, self.payload, self.payload_lengths, self.points,
-            self.point_counts, self.listings,
+            self.point_counts, self.listings, self.rotated, self.kept, self.kept_text,
         ) = self.buffers
 
     cdef int64_t key_of_name(self, name) except? -1:
@@ -105,6 +112,8 @@ cdef class Table:
         cdef Py_ssize_t index, count = other.listings.size // sizeof(Listing)
         for index in range(count):
             listings[index].row += <int32_t>self.rows
+        for index in range(other.kept.size // <Py_ssize_t>sizeof(Listing)):
+            (<Listing*>other.kept.data)[index].row += <int32_t>self.rows
         if keys is not None:
             for source in (other.ids, other.images, other.categories):
                 rename(<int64_t*>source.data, source.size // 8, 1, &keys[0])
@@ -146,6 +155,8 @@ cdef class Table:
             "points": self.points.to_array(np.float64).reshape(-1, 2),
             "point_spans": spans_of(self.point_counts.to_array(np.int64)),
             "listings": self.listings.to_array(LISTING),
+            "rotated": self.rotated.to_array(np.float64).reshape(-1, 8),
+            "kept": (self.kept.to_array(LISTING), self.kept_text.to_array(np.uint8)),
         }
 
 

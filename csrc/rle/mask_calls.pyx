@@ -19,7 +19,7 @@ from .rle_bitmap cimport find_runs
 from .rle_codec cimport encode_text
 from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Runs, area, bounding_box, intersect, runs_in, unite
-from .table cimport DETECTIONS, HAS_BOX, Record, Table, is_mask_size, start_record
+from .table cimport BBOX, DETECTIONS, HAS_BOX, Record, Table, is_mask_size, start_record
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -327,7 +327,7 @@ def to_boxes(given, name):
     for row in range(len(boxes)):
         record.flags = 0
         try:
-            read_box(boxes[row], &record)
+            read_box(boxes[row], BBOX, &record)
             if not record.flags & HAS_BOX:
                 raise BadValue("must be four numbers")
         except BadValue as problem:

@@ -20,18 +20,19 @@ class Accumulator:
         classes: np.ndarray,
         positives: np.ndarray,
         grid: np.ndarray,
-        epsilon: float,
+        ap_rule: object,
         recall: np.ndarray,
-        area: np.ndarray | None = ...,
+        ap: np.ndarray | None = ...,
         precision: np.ndarray | None = ...,
         scores: np.ndarray | None = ...,
-        grid_mean: np.ndarray | None = ...,
     ) -> None: ...
 
 def average_precisions(
     fps: np.ndarray,
     starts: np.ndarray,
+    all_fps: np.ndarray,
     positives: np.ndarray,
-    grid: np.ndarray | None,
+    grid: np.ndarray,
+    ap_rule: object,
     ap: np.ndarray,
 ) -> None: ...

@@ -9,6 +9,7 @@ class BoxOverlap(Overlap):
         gt_crowd: np.ndarray,
         detections: np.ndarray,
         margin: float = ...,
+        float32: bool = ...,
     ) -> None: ...
 
 def measure_boxes(boxes: np.ndarray, areas: np.ndarray) -> int: ...

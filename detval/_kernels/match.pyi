@@ -16,7 +16,7 @@ class Matcher:
         geometry: Overlap,
         thresholds: Sequence[float],
         ranges: int,
-        best_only: bool,
+        rules: object,
         checkpoint: Callable[[], None],
     ) -> None: ...
     def match_cells(

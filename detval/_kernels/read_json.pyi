@@ -25,7 +25,14 @@ class Block:
     status: int
     wrapped: bool
     is_verbatim: bool
-    def __init__(self, kind: int, with_masks: bool, with_points: bool, wrapped: bool) -> None: ...
+    def __init__(
+        self,
+        kind: int,
+        with_masks: bool,
+        with_points: bool,
+        wrapped: bool,
+        kept: tuple[str, ...] = ...,
+    ) -> None: ...
     def parse(self, window: Window, start: int) -> None: ...
     def extend(self, other: Block, growth: float) -> None: ...
 

@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from detval.analysis import (  # noqa: F401
         class_lookup,
         confusion,
+        explanation,
         image_roc,
         intervals,
+        lrp,
         operating,
         outcomes,
         precision,

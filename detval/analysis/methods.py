@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from detval.analysis.class_lookup import ClassLookup
     from detval.analysis.intervals import Intervals
+    from detval.analysis.lrp import Lrp
     from detval.analysis.operating import OperatingPoint, Sweep
     from detval.analysis.outcomes import Outcomes
     from detval.analysis.thresholds import Thresholds
@@ -172,6 +173,14 @@ class Analyses:
         array([ 13,   8,   9,  32, 103,   9])
         """
         return analysis.tide.find_errors(self._outcomes(iou), background_iou, self._threads)
+
+    def lrp(self, iou: float = 0.5) -> Lrp:
+        """Optimal LRP: `olrp`, its parts `loc`, `fp` and `fn`, and each class's best threshold.
+
+        >>> round(result.lrp().olrp, 3), result.lrp().per_class["threshold"][:2]
+        (0.561, array([0.557, 0.577]))
+        """
+        return analysis.lrp.optimal_lrp(self._outcomes(iou), self._threads)
 
     def calibration(
         self, category: Id | None = None, iou: float = 0.5, *, bins: int = 10, score: Any = None

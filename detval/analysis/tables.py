@@ -61,7 +61,7 @@ def _object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
     return [None] * len(rows) if ids is None else ids.take(rows).tolist()
 
 
-def _overlaps(
+def overlaps_of(
     outcomes: Outcomes, rows: np.ndarray, objects: np.ndarray, threads: int
 ) -> np.ndarray:
     """Of each detection row with the object row beside it."""
@@ -97,7 +97,7 @@ def detection_table(outcomes: Outcomes, min_scores: np.ndarray, threads: int) ->
         }
 
     def numbers() -> dict[str, Any]:
-        overlaps = np.append(_overlaps(outcomes, claimants, claimed, threads), np.nan)
+        overlaps = np.append(overlaps_of(outcomes, claimants, claimed, threads), np.nan)
         return {"iou": overlaps.take(claims), **_boxes(dataset, detections, rows)}
 
     # The lists need the GIL and the arrays do not, so they are built side by side.

@@ -160,11 +160,13 @@ def _mean_ap(
     """Over mAP's classes. One whose objects were all mended away is 0 if it has false positives."""
     rule, starts = outcomes.matches.settings.protocol.ap, outcomes.class_starts
     # TIDE divides where COCO multiplies by a step, which moves some recalls by one bit.
-    grid = np.arange(rule.points) / (rule.points - 1)
+    grid = None if rule.trapezoid else np.arange(rule.points) / (rule.points - 1)
     tp_counts = outcomes.count_by_class(found_objects)
     fp_starts = false_positives.searchsorted(starts)
     ahead = false_positives.searchsorted(true_positives) - fp_starts[:-1].repeat(tp_counts)
-    ap = ap_of_rankings(ahead, np.append(0, tp_counts.cumsum()), positives, rule, grid)
+    ap = ap_of_rankings(
+        ahead, np.append(0, tp_counts.cumsum()), np.diff(fp_starts), positives, rule, grid
+    )
     in_use = (outcomes.positives > 0) & ((positives > 0) | (np.diff(fp_starts) > 0))
     # With no class left, there is nothing left to get wrong.
     return float(np.nansum(ap[in_use]) / in_use.sum()) if in_use.any() else 1.0

@@ -24,6 +24,8 @@ _COMMANDS = {
     "calibration": "see whether scores can be read as probabilities",
     "images": "list each image's counts, the worst first",
     "matches": "list the fate of each detection, or of each object",
+    "lrp": "give optimal LRP, its three parts and each class's best score threshold",
+    "explain": "go from COCO's mAP to that of --protocol, one rule at a time",
     "intervals": "give confidence intervals for one model",
     "compare": "compare two models, with paired confidence intervals",
     "report": "write one self-contained HTML page of tables, curves and the worst images",

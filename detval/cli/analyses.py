@@ -62,6 +62,8 @@ _ANALYSES: dict[str, tuple[Callable[..., Any], str]] = {
     "calibration": (Result.calibration, "--bins --category --score --iou"),
     "images": (Result.per_image, "--score --iou"),
     "matches": (_matches, "--objects --score --iou"),
+    "lrp": (Result.lrp, "--iou"),
+    "explain": (Result.explain, ""),
     "intervals": (Result.intervals, "--resamples --seed --confidence"),
 }
 # fmt: on
@@ -83,6 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
     }
     if "score" in given:
         given["score"] = _score_from(given["score"])
+    if arguments.command == "explain" and arguments.protocol is None:
+        raise InputError("explain needs --protocol, whose difference from coco it shows")
     result, chosen = options.evaluate_files(arguments, options.settings_from(arguments)), {}
     if arguments.command in _AT_THE_BEST_F1 and "score" not in given:
         chosen["score"] = best_f1_threshold(result._outcomes(given.get("iou", 0.5)))

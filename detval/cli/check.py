@@ -16,6 +16,7 @@ from detval.io.request import PLAINLY, Reading, Request
 from detval.join import join
 from detval.join.alignment import align
 from detval.join.diverged import defuse
+from detval.protocols.rules import Inputs
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
 from detval.utils.text import counted
@@ -48,7 +49,7 @@ def check(
 ) -> list[Finding]:
     """Errors stop an evaluation, warnings come with its result, and notes are only listed here."""
     findings, threads = Findings(keep_going=True), thread_count(threads)
-    request = Request(None, threads, findings)
+    request = Request(None, threads, findings, optional=settings.protocol.fields)
 
     def attempt(step: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -70,6 +71,8 @@ def check(
         # Alone, the ground truth may lack what the detections supplied, such as image sizes.
         alone = Findings(keep_going=True) if scored else findings
         nothing, alike = read_detections([], request), settings.changed(box_format=None)
+        inputs = Inputs(objects, nothing, alike)
+        objects, _, alike = attempt(settings.protocol.prepare, inputs, alone) or inputs
         aligned, _, settings = attempt(align, objects, nothing, alike, alone) or (
             objects,
             None,

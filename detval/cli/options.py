@@ -8,10 +8,10 @@ import sys
 from typing import Any
 
 from detval.errors import Finding, Findings, InputError
-from detval.evaluation import read_and_score
+from detval.evaluation import read_and_score, request_for
 from detval.geometry import GEOMETRIES
 from detval.io import read_ground_truth
-from detval.io.request import READ_HELP, Reading, ReadOptions, Request
+from detval.io.request import READ_HELP, Reading, ReadOptions
 from detval.options import OPTIONS, make_settings
 from detval.result import Result
 from detval.settings import Option, Settings
@@ -116,7 +116,7 @@ def evaluate_with_baseline(
 ) -> tuple[Result, Result | None, list[Finding]]:
     """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
     findings, threads, baseline = Findings(), thread_count(arguments.threads), None
-    reading, request = reading_from(arguments), Request(settings.geometry.field, threads, findings)
+    reading, request = reading_from(arguments), request_for(settings, threads, findings)
     objects = read_ground_truth(arguments.gt, reading.of_ground_truth(request))
     result = read_and_score(objects, arguments.dt, settings, threads, findings, reading)
     warnings = list(findings.found)

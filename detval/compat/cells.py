@@ -19,6 +19,7 @@ from detval.core.annotations import Points
 from detval.core.dataset import Instances
 from detval.core.matching import lane_layout
 from detval.errors import Findings, InputError
+from detval.protocols.coco import COCO
 from detval.utils import parallel
 from detval.utils.text import show
 
@@ -185,7 +186,7 @@ def _match(
     for lanes, _ in lane_layout(len(thresholds), 1):
         part = slice(lanes.start, lanes.stop)
         values = np.asarray(thresholds[part], np.float64).tolist()
-        matcher = Matcher(GivenOverlap(table), values, 1, False, parallel.checkpoint)
+        matcher = Matcher(GivenOverlap(table), values, 1, COCO, parallel.checkpoint)
         claims = matcher.match_cells(cell[0], cell[1:], rows, regular, crowd, rows, rows, count)
         if len(claims):
             spread_claims(

@@ -14,16 +14,26 @@ class APRule(NamedTuple):
     points: int = 101  # of the recall grid
     integrates: bool = False  # AP is the area under the envelope, not its mean on the grid
     epsilon: float = 2.0**-52  # added to the denominator of precision
+    trapezoid: bool = False  # the envelope is interpolated on the grid, and integrated there
+    ramp: bool = False  # past the last detection it falls in a straight line, to 0 at full recall
 
     @property
     def name(self) -> str:
+        if self.trapezoid:
+            return "trapezoid" + "-ramp" * self.ramp
         return "all-point" if self.integrates else f"{self.points}-point"
+
+    @property
+    def is_mean(self) -> bool:
+        """Of the precisions on the grid."""
+        return not (self.integrates or self.trapezoid)
 
     def grid(self) -> np.ndarray:
         return np.linspace(0, 1, self.points)
 
 
-AP_RULES = {rule.name: rule for rule in (APRule(11), APRule(101), APRule(integrates=True))}
+_TRAPEZOIDS = (APRule(epsilon=0, trapezoid=True, ramp=ramp) for ramp in (False, True))
+AP_RULES = {r.name: r for r in (APRule(11), APRule(101), APRule(integrates=True), *_TRAPEZOIDS)}
 
 
 class Request(NamedTuple):
@@ -40,21 +50,19 @@ class Curves(NamedTuple):
     classes: np.ndarray  # int64 [C]
     objects: np.ndarray  # int64 [C]
     recall: np.ndarray  # [T, C]
-    area: np.ndarray | None  # [T, C]: under the envelope, if the protocol integrates
+    own_ap: np.ndarray | None  # [T, C], if it was asked for or is no mean of the precision
     precision: np.ndarray | None  # [T, R, C]
     scores: np.ndarray | None  # [T, R, C]
-    grid_mean: np.ndarray | None = None  # [T, C]: of the precision
 
     @property
     def ap(self) -> np.ndarray:
         """[T, C], if the request was for it."""
-        ap = self.grid_mean if self.area is None else self.area
-        assert ap is not None
-        return ap
+        assert self.own_ap is not None
+        return self.own_ap
 
     def ap_terms(self) -> np.ndarray:
         """[T, R or 1, C]: the values whose mean is AP."""
-        terms = self.precision if self.area is None else self.area[:, None]
+        terms = self.precision if self.own_ap is None else self.own_ap[:, None]
         assert terms is not None
         return terms
 
@@ -89,13 +97,13 @@ def accumulate(
     def work(task: tuple[Request, Curves, Lanes, slice]) -> None:
         request, curves, lanes, columns = task
         part = (slice(lanes.thresholds.start, lanes.thresholds.stop), ..., columns)
-        outputs = (curves.area, curves.precision, curves.scores, curves.grid_mean)
+        outputs = (curves.own_ap, curves.precision, curves.scores)
         Accumulator(
             ranking.class_starts, lanes.claim_starts, lanes.claims, ranking.ranks, lanes.counted,
             lanes.ranges.index(request.area_range), len(lanes.thresholds),
             settings.max_dets[request.limit], scores, *kept,
         ).accumulate(
-            curves.classes[columns], curves.objects[columns], grid, settings.protocol.ap.epsilon,
+            curves.classes[columns], curves.objects[columns], grid, settings.protocol.ap,
             curves.recall[part], *(None if output is None else output[part] for output in outputs),
         )  # fmt: skip
 
@@ -118,29 +126,31 @@ def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves
     settings, classes = matches.settings, np.flatnonzero(objects)
     flat = (len(settings.thresholds), len(classes))
     on_grid = (flat[0], len(settings.recall_grid), flat[1])
-    integrates = settings.protocol.ap.integrates
+    has_ap = request.ap or (request.precision and not settings.protocol.ap.is_mean)
     return Curves(
         classes,
         objects[classes],
         np.empty(flat),
-        np.empty(flat) if (request.precision or request.ap) and integrates else None,
+        np.empty(flat) if has_ap else None,
         np.empty(on_grid) if request.precision else None,
         np.empty(on_grid) if request.scores else None,
-        np.empty(flat) if request.ap and not integrates else None,
     )
 
 
 def ap_of_rankings(
-    ahead: np.ndarray, starts: Any, positives: Any, rule: APRule, grid: np.ndarray | None = None
-) -> np.ndarray:
+    ahead: np.ndarray, starts: Any, fps: Any, positives: Any, rule: APRule,
+    grid: np.ndarray | None = None,
+) -> np.ndarray:  # fmt: skip
     """The AP of rankings that are not an evaluation's own; NaN for one without positives.
 
-    `ahead` has the false positives ahead of each true one, and `starts` each ranking's first.
+    `ahead` has the false positives ahead of each true one, `starts` each ranking's first, and
+    `fps` each ranking's false positives.
     """
-    grid = None if rule.integrates else rule.grid() if grid is None else grid
-    ap = np.full(len(positives), np.nan)
-    ahead, starts, positives = (np.asarray(one, np.int64) for one in (ahead, starts, positives))
-    average_precisions(ahead, starts, positives, grid, ap)
+    ap, grid = np.full(len(positives), np.nan), rule.grid() if grid is None else grid
+    ahead, starts, fps, positives = (
+        np.asarray(one, np.int64) for one in (ahead, starts, fps, positives)
+    )
+    average_precisions(ahead, starts, fps, positives, grid, rule._replace(epsilon=0), ap)
     return ap
 
 

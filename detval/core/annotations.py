@@ -5,15 +5,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from detval._kernels.buffer import allocate
 from detval._kernels.read_objects import NOT_FINITE
 from detval._kernels.table import FLAGS, spans_of
+from detval.core.angles import USUAL, corners_of
 from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.utils.text import show
 
+ROTATED = ("poly", *USUAL)  # the flags of the fields that hold a rotated box
+
 Attributes = Mapping[str, np.ndarray]
+_MAY_DIVERGE = ("score", "bbox", "keypoints", "poly", "obb", "rbox")
 AnyColumns = TypeVar("AnyColumns", bound="Columns")
 
 
@@ -112,7 +118,7 @@ class Fault(NamedTuple):
     @property
     def is_diverged(self) -> bool:
         """In a detection, the value is kept as infinity."""
-        return self.problem == NOT_FINITE and self.field in ("score", "bbox", "keypoints")
+        return self.problem == NOT_FINITE and self.field in _MAY_DIVERGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +190,7 @@ class Annotations(Columns):
     masks: Masks | None = None
     poses: Points | None = None
     polygons: Points | None = None  # outlines in one part, which stand in for masks
+    rotated_boxes: np.ndarray | None = None  # float64 [N, 5] as written; NaN where there is none
     ids: Ids | None = None
     attributes: Attributes = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
@@ -202,6 +209,21 @@ class Annotations(Columns):
         points = {name: vars(self)[name] for name in ("poses", "polygons") if vars(self)[name]}
         return replace(self, **{k: own.scaled(sizes[:, ::-1]) for k, own in points.items()})  # type: ignore[type-var]
 
+    def corners(self, angles: str | None = None, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """New float64 [N, 4, 2], and how many corners each row has. Only those with 4 are set."""
+        counts = np.zeros(len(self), np.int64) if self.polygons is None else self.polygons.counts
+        usual = [(USUAL[flag], self.has(flag)) for flag in USUAL if self.any_has(flag)]
+        if self.rotated_boxes is None:
+            corners = allocate(8 * len(self), np.float64).reshape(-1, 4, 2)
+        else:
+            corners = corners_of(self.rotated_boxes, angles or usual[0][0], threads)
+            for other, rows in usual[1:] * (angles is None):
+                corners[rows] = corners_of(self.rotated_boxes[rows], other)
+        if self.polygons is not None and len(rows := np.flatnonzero(counts == 4)):
+            windows = sliding_window_view(self.polygons.points.ravel(), 8)
+            corners.reshape(-1, 8)[rows] = windows[2 * self.polygons.spans[rows, 0]]
+        return corners, np.where(self.has(*USUAL), 4, counts)
+
     def readable(self, among: np.ndarray) -> np.ndarray:
         """The marked rows, but for those whose faults have been reported."""
         return np.flatnonzero(among & ~self.has("broken"))
@@ -211,6 +233,23 @@ class Annotations(Columns):
         for fault in self.faults:
             if fault.field in fields:
                 findings.refuse(fault.field, fault.message)
+
+
+def rotated_columns(numbers: np.ndarray, flags: np.ndarray) -> dict[str, Any]:
+    """From the readers' eight numbers for each row that has a rotated box."""
+    columns: dict[str, Any] = {}
+    if not len(numbers):
+        return columns
+    rows = np.flatnonzero(flags & sum(map(FLAGS.__getitem__, ROTATED)))
+    if (is_poly := flags[rows] & FLAGS["poly"] != 0).any():
+        points = numbers if is_poly.all() else numbers[is_poly]
+        columns["polygons"] = Points.of(points, 4 * (flags & FLAGS["poly"] != 0))
+    if len(rows) == len(flags) and not is_poly.any():
+        columns["rotated_boxes"] = numbers[:, :5]
+    elif not is_poly.all():
+        columns["rotated_boxes"] = np.full((len(flags), 5), np.nan)
+        columns["rotated_boxes"][rows[~is_poly]] = numbers[~is_poly, :5]
+    return columns | {"conventions": Conventions(is_rotated=True)}
 
 
 def locate_record(source: str, list_name: str, row: int, ids: Ids | None) -> str:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class Conventions(NamedTuple):
+    format: str = "coco"
     # Classes have ids, count from 0 in a list, have nothing but names, or are not given.
     classes: Literal["ids", "indices", "names", "none"] = "ids"
     is_normalised: bool = False  # all coordinates are still fractions of their image's sides

@@ -26,6 +26,7 @@ class Instances:
     masks: Masks | None = None
     extents: Extents | None = None  # of the masks, if they were measured
     poses: Points | None = None
+    corners: np.ndarray | None = None  # float64 [N, 4, 2]
     attributes: Attributes = field(default_factory=dict)
     order: np.ndarray | None = None  # int32: the order that settles ties, if not the input's
 

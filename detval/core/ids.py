@@ -81,6 +81,10 @@ class Ids:
         keys[rows] = own[keys[rows] - NO_KEY]
         return Ids(keys, names)
 
+    def joined(self, other: "Ids") -> "Ids":
+        names = tuple(dict.fromkeys(self.names + other.names))
+        return Ids(np.append(self.keys, other.with_names(names).keys), names)
+
     def at(self, row: int) -> Any:
         return self.take([row]).tolist()[0]
 

@@ -129,24 +129,21 @@ def _match_lanes(
     ranges: range,
     threads: int,
 ) -> Lanes:
-    objects, detections, best_only = (
-        dataset.objects,
-        dataset.detections,
-        settings.protocol.best_only,
-    )
+    objects, detections, rules = dataset.objects, dataset.detections, settings.protocol
     bounds = np.array([settings.area_ranges[index][1:] for index in ranges], np.float64)
     if dataset.images.any_has("nominal size"):
         bounds[np.array(ranges) != settings.main_range] = np.nan
-    values = [settings.thresholds[index] for index in thresholds]
+    values = np.array(settings.thresholds, np.float32 if rules.float32 else np.float64)[thresholds]
+    values = np.nextafter(values, 2) if rules.is_strict else values
     regular = _range_marks(objects.areas, objects.ignored, bounds)
-    reusable = (objects.ignored if best_only else objects.crowd).view(np.uint8)
+    reusable = (objects.crowd | objects.ignored & rules.best_only).view(np.uint8)
 
     def work(part: tuple[int, int] | None) -> np.ndarray:
         if part is None:
             return _range_marks(detections.areas, detections.exempt, bounds).take(ranking.rows)
         first, last = part
         kernel = settings.geometry.kernel(dataset, settings)
-        matcher = Matcher(kernel, values, len(ranges), best_only, parallel.checkpoint)
+        matcher = Matcher(kernel, values.tolist(), len(ranges), rules, parallel.checkpoint)
         return matcher.match_cells(
             cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
             regular, reusable, ranking.by_cell, ranking.rows, settings.max_dets[-1],

@@ -22,12 +22,23 @@ class Row(NamedTuple):
     among: tuple[str, str] | None = None  # only the classes with this attribute and value
 
 
+def extra_row(key: str, label: str) -> Row:
+    """One that the protocol's `extras` fill."""
+    return Row(key, label, False, -1, -1)
+
+
+class Extras(NamedTuple):
+    values: dict[str, float]  # by the row's key; one that is missing is undefined
+    per_class: dict[str, np.ndarray]  # more columns [K]
+
+
 class Summary(NamedTuple):
     values: dict[Row, float]
     # For each class, as mAP counts it; NaN for one with no objects.
     ap: np.ndarray  # [T, K]
     recall: np.ndarray  # [T, K]
     objects: np.ndarray  # int64 [K]
+    per_class: dict[str, np.ndarray]
 
 
 def rows_at_thresholds(settings: Settings, measure: str, key: str) -> list[Row]:
@@ -60,7 +71,11 @@ def summarize(matches: Matches, threads: int) -> Summary:
     settings, classes = matches.settings, matches.dataset.class_count
     rows, top = settings.protocol.rows(settings), len(settings.max_dets) - 1
     requests = sorted(
-        {Request(row.area_range, row.limit, precision=row.limit == top) for row in rows},
+        {
+            Request(row.area_range, row.limit, precision=row.limit == top)
+            for row in rows
+            if row.limit >= 0
+        },
         key=lambda request: (-request.limit, request.area_range),
     )
     curve_bytes = 8 * len(settings.thresholds) * len(settings.recall_grid) * classes
@@ -81,7 +96,11 @@ def summarize(matches: Matches, threads: int) -> Summary:
 
     for first in range(0, len(requests), step):
         summarize_batch(requests[first : first + step])
-    return Summary(values, ap, recall, objects)
+    extras = (
+        settings.protocol.extras(matches, threads) if settings.protocol.extras else Extras({}, {})
+    )
+    values |= {row: extras.values[row.key] for row in rows if row.key in extras.values}
+    return Summary(values, ap, recall, objects, extras.per_class)
 
 
 def _value(row: Row, curves: Curves, matches: Matches) -> float:

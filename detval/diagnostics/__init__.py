@@ -10,6 +10,12 @@ from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
 
 
+def _has_wrong_angles(case: Case) -> bool:
+    from detval.diagnostics.angles import check_angles
+
+    return check_angles(case)
+
+
 def diagnose(
     unfiltered: Dataset,
     matches: Matches,
@@ -22,6 +28,8 @@ def diagnose(
         return
     case = Case(unfiltered, matches, ground_truth, detections, findings)
     check_ground_truth(ground_truth, unfiltered, case.settings, findings)
+    if case.dataset.objects.corners is not None and _has_wrong_angles(case):
+        return
     if case.is_misplaced or case.is_mislabelled or case.has_idle_boxes:
         from detval.diagnostics.misreadings import explain
 

@@ -150,11 +150,14 @@ def _wrong_layout(
 def _warn_of_unused_fields(
     objects: GroundTruth, dataset: Dataset, settings: Settings, findings: Findings
 ) -> None:
-    protocol, honoured = settings.protocol, settings.ignored_fields
+    protocol = settings.protocol
+    honoured = settings.ignored_fields + ("iscrowd",) * (protocol.crowds != "ordinary")
     for name, (way_out, advice) in _WAYS_TO_HONOUR.items():
         if name not in honoured and objects.any_has(name):
             is_lost = objects.has(name) & ~objects.has(*honoured) & (dataset.objects.images >= 0)
             if len(rows := np.flatnonzero(is_lost)):
+                if advice and advice[0] in protocol.refused:
+                    way_out, advice = "protocol='voc' honours it", None
                 findings.warn(
                     f"{name} flag",
                     f"{objects.locate(rows[0])} has {name} set ({counted(len(rows), 'annotation')})"

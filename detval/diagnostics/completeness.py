@@ -3,8 +3,8 @@
 import numpy as np
 
 from detval.core.annotations import Images
+from detval.core.repeats import repeated_rows
 from detval.diagnostics.case import Case
-from detval.diagnostics.result_warnings import repeated_rows
 from detval.join.sample import LOOSE
 from detval.utils.text import counted, show
 

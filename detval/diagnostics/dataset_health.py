@@ -7,7 +7,7 @@ import numpy as np
 from detval._kernels.table import NO_KEY
 from detval.core.dataset import Dataset
 from detval.core.ids import Ids
-from detval.diagnostics.result_warnings import repeated_rows
+from detval.core.repeats import repeated_rows
 from detval.errors import Findings
 from detval.geometry import Geometry
 from detval.io.columns import GroundTruth

@@ -3,16 +3,14 @@
 import numpy as np
 
 from detval.core.box_formats import NORMALISED
-from detval.core.dataset import UNKNOWN, Dataset, Instances
+from detval.core.dataset import UNKNOWN, Dataset
 from detval.core.matching import Matches
+from detval.core.repeats import repeated_rows
 from detval.diagnostics.case import Case
 from detval.errors import Findings
-from detval.geometry import Geometry
 from detval.io.columns import Detections
 from detval.settings import Settings
 from detval.utils.text import counted, show
-
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def warn_of_unknown_classes(case: Case) -> None:
@@ -64,9 +62,9 @@ def warn_of_rotated_boxes(case: Case) -> None:
     """DOTA's Task 2 scores upright detections against the boxes around its objects."""
     is_task_2 = case.ground_truth.conventions.inclusive_pixels
     for side in (case.detections, *[case.ground_truth] * (not is_task_2)):
-        if case.settings.geometry.field == "bbox" and side.conventions.is_rotated and side.polygons:
-            corners = side.polygons.take(np.flatnonzero(side.polygons.counts == 4)[:1_000])
-            edges = abs(np.diff(corners.compact().points.reshape(-1, 4, 2), axis=1))
+        if case.settings.geometry.field == "bbox" and side.conventions.is_rotated:
+            corners, counts = side.take(np.arange(0, len(side), len(side) // 1_000 + 1)).corners()
+            edges = abs(np.diff(corners[counts == 4], axis=1))
             if (edges.min(axis=2) > 0.02 * edges.max(axis=2)).any():
                 case.findings.warn(
                     "rotated boxes",
@@ -113,30 +111,6 @@ def warn_of_max_dets(matches: Matches, findings: Findings) -> None:
             f"({counted(count, 'such case')}); raise max_dets to score them all",
             ("max_dets", None),
         )
-
-
-def _fingerprints(columns: list[np.ndarray]) -> np.ndarray:
-    prints = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        prints += column.view(f"u{column.itemsize}")
-        prints *= _MIXER
-        prints ^= prints >> np.uint64(32)
-    return prints
-
-
-def repeated_rows(
-    instances: Instances, rows: np.ndarray, geometry: Geometry, *others: np.ndarray
-) -> np.ndarray:
-    """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
-    # Image and area alone rule out nearly all, for a third of the work.
-    rough = instances.areas.take(rows).view(np.uint64) + instances.images.take(rows).view(np.uint32)
-    ordered = np.sort(rough)
-    rows = rows[np.isin(rough, ordered[1:][ordered[1:] == ordered[:-1]])]
-    columns = [
-        one.take(rows) for one in (instances.images, instances.classes, instances.areas, *others)
-    ]
-    columns += [*instances.boxes.take(rows, axis=0).T, *geometry.fingerprint(instances, rows)]
-    return np.sort(np.delete(rows, np.unique(_fingerprints(columns), return_index=True)[1]))
 
 
 def warn_of_duplicates(

@@ -44,6 +44,8 @@ def check_objects(case: Case) -> bool:
     is_missed[cells.rows] = case.counted
     is_missed[case.true_positives(TIGHT)[1]] = False
     missed = np.flatnonzero(is_missed)
+    if case.settings.protocol.bare_poses == "missed":
+        missed = missed[case.settings.geometry.hulls(objects, missed).any(axis=1)]
     few = missed[:: len(missed) // min(len(cells.rows) // 100 + 12, _SAMPLE) + 1]
     if not len(_contradicting(case, objects, few)):
         return False

@@ -26,6 +26,7 @@ class Geometry(ABC):
     needs_image_sizes = False
     area_role: str | None = None  # what an object's area does to the overlap, if anything
     is_dotted = False  # drawn as points
+    is_outlined = False  # or as a polygon
     drawing_note = ""
 
     def __eq__(self, other: object) -> bool:
@@ -49,6 +50,12 @@ class Geometry(ABC):
     def kernel(self, dataset: Dataset, settings: Settings) -> Overlap:
         """A new one for each thread."""
 
+    def check(self, settings: Settings) -> None:  # noqa: B027
+        """Refuses values of the common options that make no sense for it."""
+
+    def measure_name(self, settings: Settings) -> str:
+        return self.overlap_name
+
     def implied_options(self, conventions: Conventions, protocol: "Protocol") -> dict[str, Any]:
         """Those of its own that the ground truth's format decides, unless they are given."""
         return {}
@@ -66,7 +73,7 @@ class Geometry(ABC):
         return instances.boxes[rows]
 
     def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
-        """For drawing: each row's two corners, or its points if `is_dotted`."""
+        """For drawing: each row's two corners, or its points if `is_dotted` or `is_outlined`."""
         return list(self.hulls(instances, rows).reshape(-1, 2, 2).cumsum(axis=1))
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:

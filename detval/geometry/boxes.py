@@ -29,7 +29,7 @@ class Boxes(Geometry):
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
         shapes.fill_detection_areas()
         shapes.derive_boxes()
-        if shapes.rows.polygons is not None:
+        if shapes.rows.polygons or shapes.rows.rotated_boxes is not None:
             shapes.areas = np.where(np.isnan(shapes.areas), shapes.box_areas()[0], shapes.areas)
 
     def implied_options(self, conventions: Conventions, protocol: Any) -> dict[str, Any]:
@@ -41,7 +41,8 @@ class Boxes(Geometry):
     def kernel(self, dataset: Dataset, settings: Settings) -> BoxOverlap:
         objects, margin = dataset.objects, float(settings.inclusive_pixels)
         crowd = objects.crowd.view(np.uint8)
-        return BoxOverlap(objects.boxes, crowd, dataset.detections.boxes, margin)
+        float32 = settings.protocol.float32
+        return BoxOverlap(objects.boxes, crowd, dataset.detections.boxes, margin, float32)
 
 
 BOXES = Boxes()

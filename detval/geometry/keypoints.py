@@ -45,7 +45,8 @@ class Keypoints(Geometry):
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
         shapes.require("bbox")
         shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=True)
-        shapes.ignored |= _without_points(shapes)
+        is_bare = _without_points(shapes, settings)
+        shapes.ignored |= is_bare & (settings.protocol.bare_poses != "missed")
         given, rows = shapes.areas, shapes.fill_object_areas()
         if not settings.use_area:
             shapes.areas = np.nan_to_num(shapes.boxes[:, 3] * shapes.boxes[:, 2] * _FIGURE_SHARE)
@@ -57,23 +58,37 @@ class Keypoints(Geometry):
                 rows,
                 f"has {area}, which leaves keypoint similarity without a scale; give each pose "
                 "the 'area' of its figure or a mask, or a box and pass use_area=False",
+                ("use_area", False),
             )
         shapes.fill_boxes(shapes.without_box(), np.array([NOWHERE, NOWHERE, 0, 0]))
 
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
         shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=False)
         shapes.fill_detection_areas()
+        if settings.protocol.drops_invisible:
+            shapes.images[shapes.rows.has("num_keypoints of 0")] = -1
 
     def implied_options(self, conventions: Conventions, protocol: Any) -> dict[str, Any]:
         implied = {} if conventions.use_area else {"use_area": False}
-        return implied | ({"sigmas": conventions.sigmas} if conventions.sigmas else {})
+        return implied | (
+            {"sigmas": conventions.sigmas}
+            if conventions.sigmas and "sigmas" not in protocol.defaults
+            else {}
+        )
 
     def point_count(self, settings: Settings) -> int:
         return len(settings.sigmas)
 
     def kernel(self, dataset: Dataset, settings: Settings) -> KeypointOverlap:
         objects, poses = dataset.objects, dataset.detections.poses
-        return KeypointOverlap(objects.poses, objects.boxes, objects.areas, poses, settings.sigmas)
+        # A pose without points is compared by its box, unless nothing is to find it.
+        is_missed = settings.protocol.bare_poses == "missed"
+        boxes = (
+            np.tile([NOWHERE, NOWHERE, 0, 0], (len(objects.boxes), 1))
+            if is_missed
+            else objects.boxes
+        )
+        return KeypointOverlap(objects.poses, boxes, objects.areas, poses, settings.sigmas)
 
     def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
         assert instances.poses is not None
@@ -115,12 +130,15 @@ def _poses(shapes: Shapes, sigma_count: int, may_be_empty: bool) -> Points:
     return poses
 
 
-def _without_points(shapes: Shapes) -> np.ndarray:
+def _without_points(shapes: Shapes, settings: Settings) -> np.ndarray:
     """num_keypoints decides where it is given, as in pycocotools."""
     objects = shapes.rows
     unlabelled = np.isnan(shapes.pose_extents(np.arange(len(objects)))[:, 0])
+    if settings.protocol.bare_poses != "num_keypoints":
+        return unlabelled
     without = objects.has("num_keypoints of 0") | unlabelled & ~objects.has("num_keypoints")
-    if len(rows := shapes.where(without != unlabelled)):
+    # CrowdPose's num_keypoints counts only the visible points.
+    if not settings.protocol.drops_invisible and len(rows := shapes.where(without != unlabelled)):
         shapes.findings.warn(
             "num_keypoints",
             f"{objects.locate(rows[0])}: num_keypoints and keypoints disagree on whether any point "

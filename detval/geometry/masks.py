@@ -23,12 +23,12 @@ class MaskGeometry(Geometry):
     drawing_note = "Each mask is drawn as the box around it."
 
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
-        shapes.masks = _at_image_size(shapes)
+        shapes.masks = _at_image_size(shapes, self.name)
         shapes.extents = shapes.measure(shapes.masks, shapes.where(shapes.masks.kinds != POLYGONS))
         shapes.fill_object_areas(boxes_matter=False)
 
     def prepare_detections(self, shapes: Shapes, settings: Settings) -> None:
-        shapes.masks = _at_image_size(shapes)
+        shapes.masks = _at_image_size(shapes, self.name)
         shapes.extents = shapes.measure(shapes.masks, np.flatnonzero(shapes.images >= 0))
         rows = shapes.without_box()
         shapes.areas[rows] = shapes.extents.areas[rows]
@@ -51,13 +51,13 @@ class MaskGeometry(Geometry):
             yield "masks", column
 
 
-def _at_image_size(shapes: Shapes) -> Masks:
+def _at_image_size(shapes: Shapes, name: str) -> Masks:
     shapes.require("segmentation")
     masks, sizes = shapes.given_masks(), shapes.sizes_of_images()
     if shapes.rows.polygons is not None:
         masks = mask_columns.with_polygons(masks, shapes.rows.polygons)
     if len(rows := shapes.unexplained(shapes.where(masks.kinds == 0), "segmentation")):
-        problem = "has no segmentation, which iou_type='segm' needs; add it, or score boxes"
+        problem = f"has no segmentation, which iou_type={name!r} needs; add it, or score boxes"
         shapes.refuse("no mask", rows, problem)
     differs = masks.sizes.view(np.int64)[:, 0] != sizes.view(np.int64)[:, 0]
     if len(rows := shapes.where(differs & (masks.kinds != POLYGONS))):

@@ -37,6 +37,7 @@ class Shapes:
     masks: Masks | None = None
     extents: mask_columns.Extents | None = None
     poses: Points | None = None
+    corners: np.ndarray | None = None
     has_empty_box: bool = field(init=False)
 
     def require(self, *fields: str) -> None:
@@ -125,6 +126,10 @@ class Shapes:
         if (polygons := self.rows.polygons) is not None:
             outlined, rows = rows[polygons.counts[rows] > 0], rows[polygons.counts[rows] == 0]
             self.boxes[outlined] = to_xywh(polygons.take(outlined).corners(), "xyxy", None)
+        if self.rows.rotated_boxes is not None:
+            turned, rows = rows[self.rows.has("obb")[rows]], rows[~self.rows.has("obb")[rows]]
+            corners = Points.of(self.rows.take(turned).corners()[0], np.full(len(turned), 4))
+            self.boxes[turned] = to_xywh(corners.corners(), "xyxy", None)
         rows, masks = self._masked(rows)
         self.measure(masks, rows)
         self.boxes[rows] = mask_columns.bounding_boxes(masks, rows, self.threads)

@@ -16,7 +16,7 @@ from detval.utils.text import show
 
 
 def read_both(
-    gt: Any, dt: Any, request: Request, reading: Reading
+    gt: Any, dt: Any, request: Request, reading: Reading, light: tuple[str, ...]
 ) -> tuple[GroundTruth, Detections]:
     """Side by side where that gains: most readers but JSON's leave a core idle."""
     loaded: list[GroundTruth] = []
@@ -24,7 +24,8 @@ def read_both(
 
     def ground_truth() -> GroundTruth:
         try:
-            loaded.append(read_ground_truth(gt, reading.of_ground_truth(request)))
+            asked = request._replace(optional=request.optional + light)
+            loaded.append(read_ground_truth(gt, reading.of_ground_truth(asked)))
             return loaded[0]
         finally:
             is_loaded.set()
@@ -94,8 +95,10 @@ def _read(given: Any, kind: type, request: Request) -> Any:
             raise InputError(f"{given!r} is already loaded, so it has no other fields to keep")
         return given
     probe = Probe(given)
-    loaded = find_format(probe, request).read(probe, request)
+    loaded = (module := find_format(probe, request)).read(probe, request)
     if not isinstance(loaded, Annotations):
+        name = module.__name__.rpartition(".")[2]
+        loaded = replace(loaded, conventions=loaded.conventions._replace(format=name))
         loaded = loaded.to_ground_truth() if request.is_ground_truth else loaded.to_detections()
     kept = {*loaded.attributes, *getattr(loaded.images, "attributes", ())}
     if lacking := [key for key in request.attributes if key not in kept]:

@@ -63,6 +63,8 @@ def read_categories(entries: list[Any], source: str, findings: Findings) -> Cate
     rows = _merge_repeats(details, ids, source, "categories", findings)
     columns = {key: np.array(details[key], object)[rows[key]] for key in details}
     distinct, positions, _ = ids.distinct()
+    if any("parents" in entry for entry in usable):
+        columns["parents"] = np.fromiter((one.get("parents") for one in usable), object)[positions]
     return Categories(distinct, columns, positions)
 
 
@@ -95,9 +97,9 @@ def to_attribute(given: Any) -> np.ndarray:
     require_unmasked(given)
     if is_tensor(given) or getattr(getattr(given, "dtype", None), "kind", "O") in "biufMm":
         return np.array(to_numbers(given) if is_tensor(given) else given, ndmin=1)
-    values = [
-        one.item() if isinstance(one, np.number | np.bool_) else one for one in as_list(given)
-    ]
+    values = as_list(given)
+    if any(issubclass(kind, np.number | np.bool_) for kind in set(map(type, values))):
+        values = [one.item() if isinstance(one, np.number | np.bool_) else one for one in values]
     is_numeric = set(map(type, values)) in ({int}, {float}, {int, float}, {bool})
     return np.array(values) if is_numeric else np.fromiter(values, object, len(values))
 

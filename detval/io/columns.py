@@ -10,6 +10,7 @@ from detval._kernels.read_objects import NOT_FINITE, BadValue
 from detval._kernels.table import FLAGS
 from detval.core.annotations import Annotations, Categories, Fault, Images, Masks, Points
 from detval.core.box_formats import NORMALISED, parse_box_format, to_xywh
+from detval.core.conventions import Conventions
 from detval.core.dataset import Listings
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
@@ -35,8 +36,8 @@ class GroundTruth(Annotations):
     @classmethod
     def from_columns(
         cls, *, image_id: Any, category_id: Any, bbox: Any = None, segmentation: Any = None,
-        keypoints: Any = None, poly: Any = None, area: Any = None, iscrowd: Any = None,
-        ignore: Any = None, difficult: Any = None, id: Any = None,
+        keypoints: Any = None, poly: Any = None, obb: Any = None, area: Any = None,
+        iscrowd: Any = None, ignore: Any = None, difficult: Any = None, id: Any = None,
         attributes: Mapping[str, Any] | None = None, images: Any = None, categories: Any = None,
         box_format: str | None = None, source: str = "ground truth", locate: Locator | None = None,
         copy: bool = True,
@@ -48,7 +49,7 @@ class GroundTruth(Annotations):
             bbox: [N, 4] in `box_format`, by default "xywh". NaN beside a mask or a pose is none.
             segmentation: for each row [H, W] pixels, or COCO's polygons or RLE.
             keypoints: [N, K, 3] of x, y and visibility, or [N, K, 2] with NaN for no label.
-            poly: [N, 8], the corners of rotated boxes. NaN is none.
+            poly, obb: rotated boxes as [N, 8] corners, or as [N, 5] like the field obb.
             area, iscrowd, ignore, difficult: [N], as in COCO. An area of NaN is worked out.
             attributes: other [N] columns by name.
             images, categories: columns by COCO's names, with "id" among them. Other columns become
@@ -63,7 +64,7 @@ class GroundTruth(Annotations):
         box_format = None if box_format is None else parse_box_format("box_format", box_format)
         if tensors.own_layout(bbox):
             bbox = tensors.in_format(box_format or "xywh", builder.floats("bbox", bbox, 4), bbox)
-        columns = builder.common(category_id, bbox, segmentation, keypoints, poly, attributes)
+        columns = builder.common(category_id, bbox, segmentation, keypoints, poly, obb, attributes)
         for name, given in (("iscrowd", iscrowd), ("ignore", ignore), ("difficult", difficult)):
             if given is not None:
                 marks = builder.numbers(name, given)
@@ -119,9 +120,10 @@ class Detections(Annotations):
     @classmethod
     def from_columns(
         cls, *, image_id: Any, category_id: Any, score: Any, bbox: Any = None,
-        segmentation: Any = None, keypoints: Any = None, poly: Any = None, file_name: Any = None,
-        attributes: Mapping[str, Any] | None = None, images: Any = None, categories: Any = None,
-        source: str = "detections", locate: Locator | None = None, copy: bool = True,
+        segmentation: Any = None, keypoints: Any = None, poly: Any = None, obb: Any = None,
+        file_name: Any = None, attributes: Mapping[str, Any] | None = None, images: Any = None,
+        categories: Any = None, source: str = "detections", locate: Locator | None = None,
+        copy: bool = True,
     ) -> "Detections":  # fmt: skip
         """Detections from lists, arrays or tensors that have a row for each.
 
@@ -130,8 +132,8 @@ class Detections(Annotations):
             bbox: [N, 4], in the `box_format` that the evaluation is given.
             keypoints: [N, K, 2] or [N, K, 3].
             file_name: [N], by which the detections then find their images.
-            image_id, category_id, segmentation, poly, attributes, images, categories, source,
-                locate, copy: as in `GroundTruth.from_columns`.
+            image_id, category_id, segmentation, poly, obb, attributes, images, categories,
+                source, locate, copy: as in `GroundTruth.from_columns`.
 
         >>> Detections.from_columns(image_id=[7], category_id=[1], score=[0.9], bbox=[[0, 0, 4, 3]])
         <Detections: 1 detection>
@@ -144,7 +146,7 @@ class Detections(Annotations):
         builder = _Builder(source, locate, copy, image_id, is_ground_truth=False)
         categories = None if categories is None else catalogues.categories_from(categories, source)
         return cls(
-            **builder.common(category_id, bbox, segmentation, keypoints, poly, attributes),
+            **builder.common(category_id, bbox, segmentation, keypoints, poly, obb, attributes),
             scores=builder.finite("score", builder.floats("score", score)),
             file_names=None if file_name is None else builder.ids("file_name", file_name),
             images=None if images is None else catalogues.images_from(images, source)[0],
@@ -173,30 +175,30 @@ class _Builder:
         self.image_ids = self.ids("image_id", image_id)
 
     def common(
-        self, category_id: Any, bbox: Any, segmentation: Any, keypoints: Any, poly: Any,
+        self, category_id: Any, bbox: Any, segmentation: Any, keypoints: Any, poly: Any, obb: Any,
         attributes: Any,
     ) -> dict[str, Any]:  # fmt: skip
         masks, poses, flags = segmentation, None, np.full(self.count, FLAGS["bbox"], np.uint16)
         if segmentation is not None and not isinstance(segmentation, Masks):
             masks = self.convert("segmentation", shapes.to_segmentations, segmentation, self.count)
         if keypoints is not None:
-            points = self.convert("keypoints", tensors.to_numbers, keypoints)
-            has_visibility = self.is_ground_truth and points.shape[2:] != (2,)
-            points = self.convert(
-                "keypoints", shapes.to_points, points, self.count, None, has_visibility
-            )
-            if not self.is_ground_truth or np.isinf(points).any():
-                points = self.finite("keypoints", points)
-            points = points.copy() if self.copy else points
-            if self.is_ground_truth and not has_visibility:
-                points = np.where(np.isnan(points[..., 1:]), np.nan, points)
-            poses = Points.of(points, np.full(self.count, points.shape[1]))
+            keypoints = self.convert("keypoints", tensors.to_numbers, keypoints)
+            poses = self.poses(keypoints)
         polygons = poly if poly is None or isinstance(poly, Points) else self.corners(poly)
+        turned = (
+            None
+            if obb is None
+            else self.finite("obb", self.floats("obb", obb, 5).astype(np.float64))
+        )
         boxes = np.full((self.count, 4), np.nan) if bbox is None else self.floats("bbox", bbox, 4)
         if bbox is None or masks or poses or polygons:
             flags[np.isnan(boxes).all(axis=1)] = 0
         if bbox is not None:
             boxes = self.finite("bbox", boxes, flags == 0 if masks or poses or polygons else False)
+        if obb is not None:
+            flags |= np.uint16(FLAGS["obb"])
+        if poses and not self.is_ground_truth:
+            flags |= shapes.are_invisible(keypoints) * np.uint16(FLAGS["num_keypoints of 0"])
         if masks:
             flags[masks.kinds != 0] |= np.uint16(FLAGS["segmentation"])
         others = catalogues.by_name(
@@ -208,8 +210,21 @@ class _Builder:
             "source": self.source, "list_name": "row", "locator": self.locate, "flags": flags,
             "image_ids": self.image_ids, "category_ids": self.ids("category_id", category_id),
             "boxes": boxes, "masks": masks, "poses": poses, "polygons": polygons,
-            "attributes": others,
+            "rotated_boxes": turned, "attributes": others,
+            "conventions": Conventions(is_rotated=obb is not None or poly is not polygons),
         }  # fmt: skip
+
+    def poses(self, given: np.ndarray) -> Points:
+        has_visibility = self.is_ground_truth and given.shape[2:] != (2,)
+        points = self.convert(
+            "keypoints", shapes.to_points, given, self.count, None, has_visibility
+        )
+        if not self.is_ground_truth or np.isinf(points).any():
+            points = self.finite("keypoints", points)
+        points = points.copy() if self.copy else points
+        if self.is_ground_truth and not has_visibility:
+            points = np.where(np.isnan(points[..., 1:]), np.nan, points)
+        return Points.of(points, np.full(self.count, points.shape[1]))
 
     def corners(self, given: Any) -> Points:
         corners = self.convert("poly", tensors.to_numbers, given)

@@ -7,7 +7,7 @@ together with what follows.
 
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, Window, find_cut
 from detval.io.sources import Source
@@ -34,13 +34,14 @@ def read_blocks(
     with_points: bool,
     threads: int,
     block_bytes: int | None = None,
+    kept: tuple[str, ...] = (),
 ) -> Block | None:
     """The whole document as one block, or None if it takes the general reader."""
     opening = source.read(0, _FIRST_WINDOW).lstrip()[:1]
     if opening not in (b"[", b"{"):
         return None
     cuts = find_cuts(source, block_bytes)
-    reader = _Reader(source, cuts, (kind, with_masks, with_points, opening == b"{"))
+    reader = _Reader(source, cuts, (kind, with_masks, with_points, opening == b"{", kept))
     try:
         parallel.run(reader.read_block, range(len(cuts) - 1), threads)
     except _DeclinedError:
@@ -70,7 +71,7 @@ def _reuse(spare: list[Item], make: Callable[[], Item]) -> Item:
 
 
 class _Reader:
-    def __init__(self, source: Source, cuts: list[int], layout: tuple[int, bool, bool, bool]):
+    def __init__(self, source: Source, cuts: list[int], layout: tuple[Any, ...]):
         self.source, self.cuts, self.layout = source, cuts, layout
         self.document = Block(*layout)
         self.added = 0  # how many blocks the document holds

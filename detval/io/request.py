@@ -50,6 +50,7 @@ class Request(NamedTuple):
     findings: Findings
     attributes: tuple[str, ...] = ()  # other fields to keep
     options: ReadOptions = ReadOptions()
+    optional: tuple[str, ...] = ()  # more to keep, if the input has them
     is_shared: bool = False  # the options were given for both inputs, so each takes what it lacks
     is_ground_truth: bool = False
     ground_truth: Awaited = lambda: None  # that the detections are for, if it is known

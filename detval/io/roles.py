@@ -31,7 +31,8 @@ _TITLES = {
     "image_width": "imagewidth imgwidth imgw", "image_height": "imageheight imgheight imgh",
     "area": "area", "iscrowd": "iscrowd isgroupof crowd", "ignore": "ignore",
     "difficult": "difficult", "segmentation": "segmentation", "keypoints": "keypoints",
-    "poly": "poly", "id": "id", "split": "split subset", "objects": "objects annotations",
+    "poly": "poly", "obb": "obb rbox",
+    "id": "id", "split": "split subset", "objects": "objects annotations",
     "packed": "predictionstring",
 }  # fmt: skip
 _ROLES = {title: role for role, titles in _TITLES.items() for title in titles.split()}

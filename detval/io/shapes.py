@@ -113,3 +113,10 @@ def to_points(given: Any, count: int, length: int | None, has_visibility: bool) 
     unlabelled = array[..., 2:] <= 0
     check_finite(np.where(unlabelled, 0, array[..., :2]))
     return np.where(unlabelled, np.nan, array[..., :2])
+
+
+def are_invisible(poses: np.ndarray) -> np.ndarray:
+    """Whether no point of each detection has a confidence above 0."""
+    if poses.shape[2:] == (2,) or not poses.size:
+        return np.zeros(len(poses), bool)
+    return np.all(poses.reshape(len(poses), -1, 3)[..., 2] <= 0, axis=1)

@@ -24,7 +24,7 @@ def coco_ids(ids: Ids, is_from_coco: bool) -> list[Any]:
 def to_json(ground_truth: GroundTruth, dataset: Dataset, first_class: int) -> str:
     """`dataset` has its checked boxes and areas. Classes without ids count from `first_class`."""
     objects, conventions = dataset.objects, ground_truth.conventions
-    image_ids = coco_ids(dataset.images.ids, conventions.box_layout is None)
+    image_ids = coco_ids(dataset.images.ids, conventions.format == "coco")
     class_ids = dataset.categories.ids.tolist()
     if conventions.classes != "ids":
         class_ids = list(range(first_class, first_class + len(class_ids)))

@@ -8,7 +8,6 @@ import numpy as np
 from detval._kernels.table import FLAGS
 from detval.core.annotations import Images
 from detval.core.box_formats import NORMALISED, looks_normalised
-from detval.core.conventions import Conventions
 from detval.core.dataset import NOMINAL_SIDE
 from detval.core.names import PATHS, match_names
 from detval.errors import Findings, InputError
@@ -18,7 +17,6 @@ from detval.join.images import link_images, require_same_split, unknown_images
 from detval.settings import Settings
 from detval.utils.text import counted, show
 
-_PLAIN = Conventions()
 _MANY = 1 / 3  # of the detections' images
 
 
@@ -26,7 +24,7 @@ def align(
     ground_truth: GroundTruth, detections: Detections, settings: Settings, findings: Findings
 ) -> tuple[GroundTruth, Detections, Settings]:
     """The settings come back with what the formats imply."""
-    if ground_truth.conventions == _PLAIN and detections.conventions == _PLAIN:
+    if ground_truth.conventions.format == detections.conventions.format == "coco":
         return ground_truth, detections, settings
     implied = settings.geometry.implied_options(ground_truth.conventions, settings.protocol)
     implied = {name: value for name, value in implied.items() if name not in settings.stated}

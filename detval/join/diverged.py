@@ -13,7 +13,7 @@ from detval.utils.text import counted
 
 def defuse(detections: Detections, scored_field: str, findings: Findings) -> Detections:
     """Refuses them or, where a run has to go on, leaves them with shapes that match nothing."""
-    fields = ("score", "bbox", scored_field)
+    fields = ("score", "bbox", "poly", "obb", "rbox", scored_field)
     faults = [fault for fault in detections.faults if fault.is_diverged and fault.field in fields]
     if not faults:
         return detections
@@ -27,6 +27,14 @@ def defuse(detections: Detections, scored_field: str, findings: Findings) -> Det
         spans[is_lost] += len(poses.points) - spans[is_lost, :1]
         far = np.full((np.diff(spans).max(initial=0), 2), NOWHERE)
         poses = replace(poses, points=np.vstack([poses.points, far]), spans=spans)
+    polygons, turned = detections.polygons, detections.rotated_boxes
+    if polygons is not None:
+        is_lost |= np.isinf(polygons.corners()).any(axis=1)
+        polygons = polygons.compact()
+        polygons.points[is_lost.repeat(polygons.counts)] = 0
+    if turned is not None:
+        is_lost |= np.isinf(turned).any(axis=1)
+        turned = np.where(is_lost[:, None], 0, turned)
     if masks is not None:
         kinds = np.where(is_lost & (masks.kinds != 0), np.uint8(POLYGONS), masks.kinds)
         masks = replace(masks, kinds=kinds, spans=masks.spans * ~is_lost[:, None])
@@ -43,4 +51,7 @@ def defuse(detections: Detections, scored_field: str, findings: Findings) -> Det
     boxes = np.where(is_lost[:, None] & ~np.isnan(boxes), 0, boxes)
     scores = np.where(np.isfinite(scores), scores, -np.inf)
     others = tuple(fault for fault in detections.faults if fault not in faults)
-    return replace(detections, boxes=boxes, scores=scores, masks=masks, poses=poses, faults=others)
+    return replace(
+        detections, boxes=boxes, scores=scores, masks=masks, poses=poses, polygons=polygons,
+        rotated_boxes=turned, faults=others,
+    )  # fmt: skip

@@ -7,7 +7,7 @@ import numpy as np
 from detval.core.box_formats import NORMALISED, to_xywh
 from detval.core.dataset import DetectionInstances, ObjectInstances
 from detval.core.ids import Ids
-from detval.errors import Findings
+from detval.errors import Findings, InputError
 from detval.geometry.shapes import Shapes
 from detval.io.columns import Detections, GroundTruth
 from detval.settings import Settings
@@ -32,8 +32,14 @@ def prepare_objects(
     images = find_listed("image", objects.images.ids, objects.image_ids)
     classes = find_listed("category", objects.categories.ids, objects.category_ids)
     images[(classes < 0) | objects.has("broken")] = -1
+    crowd = _crowds(objects, settings)
+    if settings.protocol.crowds == "deleted":
+        images[objects.has("iscrowd")] = -1
     shapes = Shapes(objects, images, sizes, findings, threads, objects.boxes)
     shapes.areas, shapes.ignored = objects.areas, objects.has(*settings.ignored_fields)
+    if settings.protocol.crowds == "groups" and not settings.group_weight:
+        shapes.ignored |= crowd
+    _require_no_angles(shapes, settings)
     settings.geometry.prepare_objects(shapes, settings)
     given, areas = objects.areas, shapes.areas
     if areas is not given and len(rows := shapes.where((given <= 0) & (areas != given))):
@@ -43,9 +49,28 @@ def prepare_objects(
             f"({counted(len(rows), 'annotation')}), so the area of its mask or box, "
             f"{areas[rows[0]]:g}, sets its size class",
         )
-    crowd = objects.has(*["iscrowd"] * settings.protocol.crowds)
     columns = _columns(shapes, classes)
     return ObjectInstances(**columns, crowd=crowd, ignored=shapes.ignored, ids=objects.ids)
+
+
+def _crowds(objects: GroundTruth, settings: Settings) -> np.ndarray:
+    crowd = objects.has(*["iscrowd"] * (settings.protocol.crowds in ("absorb", "groups")))
+    if settings.protocol.crowds != "groups" or "is_group_of" not in objects.attributes:
+        return crowd
+    marks = objects.attributes["is_group_of"]
+    is_group, is_single = (np.isin(marks, np.array(own)) for own in ([1], [0, -1, None]))
+    if len(odd := np.flatnonzero(~(is_group | is_single))):
+        raise InputError(
+            f"{objects.locate(odd[0])}: is_group_of is {show(marks[odd[0]])}, not 0 or 1"
+        )
+    return crowd | is_group
+
+
+def _require_no_angles(shapes: Shapes, settings: Settings) -> None:
+    if settings.geometry.field != "poly" and shapes.rows.any_has("bbox with angle"):
+        rows = np.flatnonzero(shapes.rows.has("bbox with angle"))
+        problem = "has a bbox of five numbers, but it must be four numbers; if the last is an angle"
+        shapes.refuse("bbox", rows, f"{problem}, pass iou_type='rotated'", ("iou_type", "rotated"))
 
 
 def prepare_detections(
@@ -61,6 +86,7 @@ def prepare_detections(
     if detections.faults:
         images[detections.has("broken")] = -1
     shapes = Shapes(detections, images, sizes, findings, threads, detections.boxes)
+    _require_no_angles(shapes, settings)
     box_format, own_sizes = settings.box_format or "xywh", None
     if box_format.endswith(NORMALISED):
         own_sizes = shapes.sizes_of_images()
@@ -85,6 +111,6 @@ def prepare_detections(
 
 
 def _columns(shapes: Shapes, classes: np.ndarray) -> dict[str, Any]:
-    names = ("images", "areas", "boxes", "masks", "extents", "poses")
+    names = ("images", "areas", "boxes", "masks", "extents", "poses", "corners")
     own = {name: getattr(shapes, name) for name in names}
     return own | {"classes": classes, "attributes": shapes.rows.attributes}

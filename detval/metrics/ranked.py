@@ -116,14 +116,19 @@ class PRCurve(Confusion):
         return np.maximum.accumulate(self.precision[::-1])[::-1]
 
     def ap(self, method: str | None = None) -> float:
-        """Average precision by a `method`: "11-point", "101-point" or "all-point".
+        """Average precision by a `method`: "11-point", "101-point", "all-point", or Ultralytics'
+        "trapezoid" and older "trapezoid-ramp".
 
         >>> round(pr_curve([1, 0, 1], [0.9, 0.6, 0.3]).ap("11-point"), 3)
         0.848
         """
         rule = AP_RULES[choice("method", self.method if method is None else method, AP_RULES)]
         ahead = self.fp.repeat(np.diff(self.tp, prepend=0))
-        return float(ap_of_rankings(ahead, [0, len(ahead)], [self.positives], rule)[0])
+        return float(
+            ap_of_rankings(
+                ahead, [0, len(ahead)], [self.fp.max(initial=0)], [self.positives], rule
+            )[0]
+        )
 
     def scalars(self) -> dict[str, Any]:
         return {"AP": self.ap(), "method": self.method, "positives": self.positives}

@@ -62,7 +62,7 @@ def pr_by_class(
         _line(canvas.short(classes["name"][index]), result.pr_curve(ids[index], iou), kind)
         for index in np.fromiter(indices, np.intp)
     ]
-    title = f"Each class at {result.settings.geometry.overlap_name} {float(iou):g}"
+    title = f"Each class at {result.settings.overlap_name} {float(iou):g}"
     return _finish(_draw(ax, lines), title, kind)
 
 
@@ -79,7 +79,7 @@ def pr_by_iou(
     if category is None and classes.row_count == 1:
         [category] = result.category_ids
     order = np.argsort(settings.thresholds)[evenly(len(settings.thresholds), _MOST_THRESHOLDS)]
-    names = {t: f"{settings.geometry.overlap_name} {settings.thresholds[t]:.3g}" for t in order}
+    names = {t: f"{settings.overlap_name} {settings.thresholds[t]:.3g}" for t in order}
     if category is not None:
         title = canvas.short(classes["name"][result._index(category)])
         lines = [

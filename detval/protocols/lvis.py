@@ -1,30 +1,24 @@
 """LVIS, which is federated: an image counts only for the classes that it was checked for."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from detval._kernels.lookup import KeyTable
-from detval.core.dataset import Dataset, cell_keys
-from detval.core.ranking import rank
+from detval._kernels.table import FLAGS
+from detval.core.dataset import Dataset
 from detval.core.summary import Row, precision_rows, recall_rows, rows_by_size
-from detval.errors import Findings, InputError
+from detval.errors import Findings
 from detval.io.catalogues import IMAGE_LISTS
 from detval.io.columns import GroundTruth
-from detval.protocols.rules import Protocol
-from detval.settings import Settings
-from detval.utils import parallel
-from detval.utils.text import counted, more_like_it, show
+from detval.protocols import federated
+from detval.protocols.limits import PER_CLASS, PER_IMAGE, require_one_limit
+from detval.protocols.rules import Inputs, Preparation, Protocol, Selection
+from detval.settings import NO_LIMIT, Option, Settings
+from detval.utils.text import more_like_it, show
+from detval.utils.validation import whole_number
 
-_NEGATIVE, _NOT_EXHAUSTIVE = IMAGE_LISTS
 _FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}
-
-
-def _check(settings: Settings) -> None:
-    if settings.class_agnostic:
-        raise InputError("protocol='lvis' scores each class apart, so it cannot be class-agnostic")
-    if len(limits := list(settings.max_dets)) > 1:
-        raise InputError(f"protocol='lvis' takes one max_dets, per image, not {show(limits)}")
 
 
 def _rows(settings: Settings) -> list[Row]:
@@ -37,54 +31,25 @@ def _rows(settings: Settings) -> list[Row]:
 
 
 def _select(
-    dataset: Dataset,
-    ground_truth: GroundTruth,
-    settings: Settings,
-    threads: int,
-    findings: Findings,
+    dataset: Dataset, ground_truth: GroundTruth, _: Settings, threads: int, findings: Findings
 ) -> Dataset:
     _check_fields(ground_truth, findings)
-    objects, detections = dataset.objects, dataset.detections
+    objects = dataset.objects
     objects = replace(objects, images=np.where(objects.areas > 0, objects.images, np.int32(-1)))
-    images = _best_of_each_image(dataset, settings.max_dets[-1], threads, findings)
     dataset = replace(dataset, objects=objects, listings=ground_truth.listings)
-    dataset = replace(dataset, negatives=_NEGATIVE)
-
-    # A cell's value in the table is 0 if its detections count in full, 1 if it is not exhaustive.
-    present = cell_keys(objects.images, objects.classes)[objects.in_scope()]
-    cells = np.concatenate([present, dataset.listed_cells(_NEGATIVE)])
-    partial = np.isin(cells, dataset.listed_cells(_NOT_EXHAUSTIVE))
-    table, exempt = KeyTable(cells, partial.astype(np.int32)), np.empty(len(images), bool)
-
-    def look_up(rows: slice) -> None:
-        values = np.empty(len(images[rows]), np.int32)
-        table.find(cell_keys(images[rows], detections.classes[rows]), values[:0], values)
-        exempt[rows] = values == 1
-        images[rows] |= -((values < 0) | ~(detections.areas[rows] > 0)).view(np.int8)
-
-    parallel.over_rows(look_up, len(images), threads)
-    return replace(dataset, detections=replace(detections, images=images, exempt=exempt))
+    return federated.keep_checked(dataset, (federated.NEGATIVE,), threads)
 
 
-def _best_of_each_image(
-    dataset: Dataset, most: int, threads: int, findings: Findings
-) -> np.ndarray:
-    """The detections' images, with -1 for all but each image's best."""
-    rows, starts = dataset.detections.by_image(dataset.image_count)
-    images, overfull = dataset.detections.images.copy(), np.diff(starts) > most
-    if overfull.any():
-        ranking = rank(rows, starts, dataset.detections.scores, images, None, threads)
-        images[ranking.rows[ranking.ranks >= most]] = -1
-        objects = np.diff(dataset.objects.by_image(dataset.image_count)[1])
-        if len(full := np.flatnonzero(overfull & (objects > most))):
-            findings.warn(
-                "cap",
-                f"image {show(dataset.images.ids.at(full[0]))} has {objects[full[0]]:,} objects, "
-                f"but only its best {most} detections count ({counted(len(full), 'image')}); raise "
-                "max_dets to score them all",
-                ("max_dets", None),
-            )
-    return images
+def _without_boxes(inputs: Inputs, findings: Findings) -> Inputs:
+    own = inputs.detections
+    if inputs.settings.geometry.field != "segmentation":
+        return inputs
+    flags, boxes = own.flags & ~np.uint16(FLAGS["bbox"]), np.full(own.boxes.shape, np.nan)
+    return inputs._replace(detections=replace(own, flags=flags, boxes=boxes))
+
+
+def _per_class(name: str, given: Any) -> int:
+    return whole_number(name, int(given) if str(given).isdecimal() else given, 1)
 
 
 def _check_fields(ground_truth: GroundTruth, findings: Findings) -> None:
@@ -107,7 +72,19 @@ def _check_fields(ground_truth: GroundTruth, findings: Findings) -> None:
         )
 
 
+_FEDERATED = Selection(federated.WORDS, _select)
 LVIS = Protocol(
-    "lvis", max_dets=(300,), ignored_fields=("ignore",), crowds=False, image_lists=IMAGE_LISTS,
-    select=_select, rows=_rows, check=_check,
+    "lvis", max_dets=(300,), ignored_fields=("ignore",), crowds="ordinary", image_lists=IMAGE_LISTS,
+    selections=(PER_IMAGE, _FEDERATED), rows=_rows, refused=("class_agnostic",),
+    check=require_one_limit,
+)  # fmt: skip
+# Dave et al. (2021)
+LVIS_FIXED = replace(
+    LVIS, name="lvis-fixed", max_dets=(NO_LIMIT,), selections=(PER_CLASS, _FEDERATED),
+    preparations=(Preparation("A mask's own area sets its size class", _without_boxes),),
+    refused=("class_agnostic", "max_dets"),
+    options=(
+        Option("max_dets_per_class", "the most detections of a class that count in the whole set",
+               _per_class, 10_000, "N"),
+    ),
 )  # fmt: skip

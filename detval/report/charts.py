@@ -29,7 +29,7 @@ def chart_data(
     # One threshold after the other, since the result keeps only its latest outcomes.
     curves = [
         {
-            "label": f"{result.settings.geometry.overlap_name} {threshold:g}",
+            "label": f"{result.settings.overlap_name} {threshold:g}",
             "corners": [_corners(result.pr_curve(subject, threshold)) for subject in subjects],
         }
         for threshold in (iou, _STRICT_IOU if iou < _STRICT_IOU else 0.5)

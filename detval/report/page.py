@@ -14,6 +14,7 @@ from detval.analysis.intervals import estimates
 from detval.analysis.threshold_search import best_f1_threshold
 from detval.comparison import Comparison
 from detval.errors import InputError
+from detval.options import OPTIONS
 from detval.plot.simplify import condensed
 from detval.report.charts import chart_data
 from detval.report.thumbnails import ImageFolder
@@ -26,6 +27,7 @@ from detval.utils.validation import instance, number, whole_number
 from detval.version import __version__
 
 _MATRIX_CLASSES = 20
+_ALWAYS_LISTED = ("iou_type", "protocol")
 _BACKGROUND_IOU = 0.1
 
 
@@ -72,7 +74,7 @@ def render(
         settings=_list_settings(result.settings),
         warnings=list(dict.fromkeys([*result.warnings, *warnings])),
         drawing_note=result.settings.geometry.drawing_note,
-        overlap=f"{result.settings.geometry.overlap_name} {iou:g}",
+        overlap=f"{result.settings.overlap_name} {iou:g}",
         cut=min_score,
         is_best_cut=min_score == best,
         classes=result.per_class().rows(),
@@ -98,7 +100,9 @@ def _list_settings(settings: Settings) -> dict[str, str]:
         return "yes" if value is True else value if isinstance(value, str) else show(value)
 
     return {
-        name: words(v) for name, v in settings.options.items() if v is not None and v is not False
+        name: words(value)
+        for name, value in settings.options.items()
+        if value is not None and (value != OPTIONS[name].default or name in _ALWAYS_LISTED)
     }
 
 

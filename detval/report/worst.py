@@ -26,6 +26,7 @@ class Shape:
     kind: str
     title: str
     box: list[float]  # x, y, width, height
+    outline: list[list[float]]  # in its place, if there is one
     points: list[list[float]]
 
 
@@ -99,7 +100,8 @@ def _shapes(instances: Instances, records: list[Any], fate: str, geometry: Geome
         box = [*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist()]
         score = "" if fate == "missed" else f", score {format_value(record['score'])}"
         title = f"{fate}: {printable(record['name'])}{score}"
-        shapes.append(Shape(_KINDS[fate], title, box, points.tolist() * geometry.is_dotted))
+        drawn = (points.tolist() * is_so for is_so in (geometry.is_outlined, geometry.is_dotted))
+        shapes.append(Shape(_KINDS[fate], title, box, *drawn))
     return shapes
 
 

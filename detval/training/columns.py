@@ -16,7 +16,9 @@ from detval.utils.text import counted, show
 _BY_ID = "{side}: row {row} of image {image}"
 
 
-def _common_columns(rows: Rows, ids: Ids, side: str, where: str) -> dict[str, Any]:
+def _common_columns(
+    rows: Rows, ids: Ids, side: str, settings: Settings, where: str
+) -> dict[str, Any]:
     def locate(row: int) -> str:
         spans = rows.spans()
         image = int(spans[:, 1].searchsorted(row, "right"))
@@ -25,12 +27,12 @@ def _common_columns(rows: Rows, ids: Ids, side: str, where: str) -> dict[str, An
     return {
         "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": rows.category_ids,
         "bbox": rows.boxes, "segmentation": rows.masks, "source": side, "locate": locate,
-        "keypoints": rows.points, "copy": False,
+        "poly" if settings.geometry.field == "poly" else "keypoints": rows.points, "copy": False,
     }  # fmt: skip
 
 
-def to_detections(rows: Rows, ids: Ids, where: str = _BY_ID) -> Detections:
-    columns = _common_columns(rows, ids, "predictions", where)
+def to_detections(rows: Rows, ids: Ids, settings: Settings, where: str = _BY_ID) -> Detections:
+    columns = _common_columns(rows, ids, "predictions", settings, where)
     return Detections.from_columns(**columns, score=rows.values)
 
 
@@ -49,8 +51,8 @@ def to_ground_truth(
         return GroundTruth.from_columns(image_id=[], category_id=[], images=images)
     flags: Any = {key: rows.flags & bit != 0 for key, bit in FLAG_BITS.items()}
     objects = GroundTruth.from_columns(
-        **_common_columns(rows, ids, "targets", where), **flags, area=rows.values, images=images,
-        categories=categories, box_format=settings.box_format,
+        **_common_columns(rows, ids, "targets", settings, where), **flags, area=rows.values,
+        images=images, categories=categories, box_format=settings.box_format,
     )  # fmt: skip
     if not len(inverted := np.flatnonzero((objects.boxes[:, 2] < 0) | (objects.boxes[:, 3] < 0))):
         return objects

@@ -8,10 +8,10 @@ from typing import Any
 from detval.core.box_formats import parse_box_format
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError, emit_warnings
-from detval.evaluation import read_and_score
+from detval.evaluation import read_and_score, request_for
 from detval.io import read_ground_truth
-from detval.io.request import Request
 from detval.options import make_settings
+from detval.protocols import LIGHT_FIELDS
 from detval.result import Result
 from detval.training import distributed, migration
 from detval.training.batches import Batch
@@ -46,7 +46,8 @@ class Evaluator:
         options["box_format"] = parse_box_format("box_format", box_format)
         self._settings, self._threads = make_settings("Evaluator", **options), threads
         self._collection, self._loading = Collection(), Findings(trusting=True)
-        request = Request(self._settings.geometry.field, thread_count(threads), self._loading)
+        request = request_for(self._settings, thread_count(threads), self._loading)
+        request = request._replace(optional=request.optional + LIGHT_FIELDS)
         self._ground_truth = None
         if ground_truth is not None:
             self._ground_truth = read_ground_truth(ground_truth, request)

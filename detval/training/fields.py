@@ -37,7 +37,7 @@ LABELS = Field("labels", limit=2**32)
 SCORES = Field("scores")
 BOXES = Field("boxes", width=4, default=np.nan)
 AREA = Field("area", default=np.nan)
-_ROW_KEYS = ("labels", "boxes", "scores", "masks", "keypoints", "area", *FLAG_BITS)
+_ROW_KEYS = ("labels", "boxes", "scores", "masks", "keypoints", "poly", "area", *FLAG_BITS)
 
 
 class Records:
@@ -112,11 +112,15 @@ class Records:
     def drop_padding(self) -> bool:
         """Rows with a negative label and an empty shape only fill a batch up. Returns if any."""
         for index in self.unlabelled:
-            labels, record = self.read(index, "labels", to_integers).ravel(), self.dicts[index]
+            labels = self.read(index, "labels", to_integers).ravel()
             if not (kept := (labels >= 0) | ~self._are_empty(index)).all():
-                rows = {key: keep_rows(record[key], kept) for key in _ROW_KEYS if key in record}
-                self.dicts[index], self.counts[index] = record | rows, None
+                self.keep_rows(index, kept)
         return None in self.counts
+
+    def keep_rows(self, index: int, kept: np.ndarray) -> None:
+        record = self.dicts[index]
+        rows = {key: keep_rows(record[key], kept) for key in _ROW_KEYS if key in record}
+        self.dicts[index], self.counts[index] = record | rows, None
 
     def _are_empty(self, index: int) -> Any:
         record, count = self.dicts[index], self.counts[index]
@@ -133,7 +137,7 @@ class Records:
     def _is_empty(self, index: int) -> bool:
         """Whether an image without labels has no rows, rather than keys of other names."""
         record = self.dicts[index]
-        shapes = [key for key in ("boxes", "masks", "keypoints") if key in record]
+        shapes = [key for key in ("boxes", "masks", "keypoints", "poly") if key in record]
         return bool(shapes or record.keys() <= {"image_id"}) and not any(
             self.read(index, key, to_numbers).size for key in shapes if record[key] is not None
         )

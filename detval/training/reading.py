@@ -8,7 +8,6 @@ import numpy as np
 from detval._kernels.read_objects import BadValue
 from detval.core.annotations import Masks
 from detval.core.box_formats import NORMALISED
-from detval.core.conventions import Conventions
 from detval.core.ids import Id, Ids, loosely
 from detval.core.names import find_file_names
 from detval.errors import Findings, InputError
@@ -19,10 +18,12 @@ from detval.join import join
 from detval.settings import Settings
 from detval.training.batches import FLAG_BITS, Batch, Listing, Rows, join_masks
 from detval.training.columns import to_detections, to_ground_truth
+from detval.training.conforming import conform, in_corners
 from detval.training.fields import AREA, BOXES, LABELS, SCORES, Field, Records
 from detval.utils.text import counted, show
 
-KEYS = {"bbox": "boxes", "segmentation": "masks", "keypoints": "keypoints"}  # by COCO's field
+# By COCO's field.
+KEYS = {"bbox": "boxes", "segmentation": "masks", "keypoints": "keypoints", "poly": "poly"}
 _FLAGS = {Field(key, limit=2, default=0): bit for key, bit in FLAG_BITS.items()}
 
 
@@ -52,7 +53,7 @@ def read_batch(
                 own if at < 0 else id_ for own, id_, at in zip(ids, listed, indices, strict=True)
             ]
         batch = Batch(listed, rows, None, None, None)
-        is_sized = file.conventions == Conventions() or (
+        is_sized = file.conventions.format == "coco" or (
             file.images.sizes.all() and (indices >= 0).all()
         )
         sizes = file.images.sizes[indices] if is_sized and (is_normalised or rows.masks) else None
@@ -74,8 +75,8 @@ def _check_shapes(batch: Batch, settings: Settings) -> None:
     indices, findings = Ids(np.arange(batch.image_count)), Findings(trusting=True)
     where = "{side}[{image}], row {row}"
     ground_truth = to_ground_truth(batch, indices, None, settings, findings, where)
-    detections = to_detections(batch.predictions, indices, where)
-    join(ground_truth, detections, settings.changed(label_map=None), 1, findings)
+    detections = to_detections(batch.predictions, indices, settings, where)
+    join(ground_truth, detections, in_corners(settings).changed(label_map=None), 1, findings)
 
 
 def _image_ids(predicted: Records, wanted: Records | None) -> list[Id] | None:
@@ -119,6 +120,7 @@ def _indices(ids: list[Id] | None, count: int, file: GroundTruth) -> np.ndarray:
 
 
 def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
+    conform(records, settings, is_target)
     labels = records.column(LABELS)
     if records.unlabelled and records.drop_padding():
         labels = records.column(LABELS)
@@ -142,7 +144,7 @@ def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
 
 def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bool) -> Rows:
     """Masks are kept where they are scored, or where a box or an area has to come from them."""
-    scored, length = KEYS[settings.geometry.field], len(settings.sigmas or ())
+    scored, length = KEYS[settings.geometry.field], settings.geometry.point_count(settings)
     masks: list[Masks | None] = []
     poses, unboxed = [np.empty((0, length, 2))], set(records.lacking.get("boxes", ()))
     for index, (start, stop) in enumerate(rows.spans().tolist()):
@@ -155,12 +157,13 @@ def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bo
             convert: Any = partial(to_masks, count=count, must_be_finite=is_target)
             masks[-1], diverged = records.read(index, "masks", convert)
             rows.boxes[start:stop][diverged] = np.inf
-        if scored == "keypoints" and record.get(scored) is not None:
-            convert = partial(to_points, count=count, length=length, has_visibility=is_target)
+        if length and record.get(scored) is not None:
+            has_visibility = is_target and scored == "keypoints"
+            convert = partial(to_points, count=count, length=length, has_visibility=has_visibility)
             poses.append(records.read(index, scored, convert))
         elif count and record.get(scored) is None and not (scored == "boxes" and masks[-1]):
             raise records.missing(index, scored, f", which iou_type={settings.iou_type!r} needs")
-    points = np.concatenate(poses) if scored == "keypoints" else None
+    points = np.concatenate(poses) if length else None
     return rows._replace(points=points, masks=join_masks(masks, rows.counts))
 
 

@@ -15,6 +15,7 @@ from detval.settings import Settings
 from detval.training.batches import Batch
 from detval.training.coarse_boxes import warn_of_coarse_boxes
 from detval.training.columns import to_detections, to_ground_truth
+from detval.training.conforming import in_corners
 from detval.utils.text import counted
 
 _SHARED_FORMAT = " (here box_format holds for predictions and targets, so write both in one format)"
@@ -25,7 +26,8 @@ def score(
     findings: Findings,
 ) -> Result:  # fmt: skip
     """`batch` comes from `Collection.distinct_images`. `findings` is trusting."""
-    detections = to_detections(batch.predictions, ids)
+    detections = to_detections(batch.predictions, ids, settings)
+    settings = in_corners(settings, has_file=file is not None)
     if not len(ids):
         findings.warn("no images", "no images were given to update(), so AP is undefined")
     for name, rows in (("predictions", batch.predictions), ("targets", batch.targets)):

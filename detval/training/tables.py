@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from detval.core import mask_columns
-from detval.core.annotations import Annotations
+from detval.core.annotations import Annotations, Points
 from detval.core.box_formats import NORMALISED, from_xywh, to_xywh
 from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError
@@ -54,7 +54,8 @@ def _read(frame: Any, name: str, settings: Settings) -> Sheet:
         settings.geometry.field, 1, Findings(), is_ground_truth=name == "targets",
         box_layout=settings.box_format.removesuffix(NORMALISED),
     )  # fmt: skip
-    return table.read(Probe(frame), request, name)
+    sheet = table.read(Probe(frame), request, name)
+    return replace(sheet, conventions=sheet.conventions._replace(format="table"))
 
 
 def _by_name(sheet: Sheet) -> Sheet:
@@ -104,7 +105,12 @@ def _rows(sheet: Sheet, own_ids: list[Id], ids: list[Id], settings: Settings) ->
 def _points(loaded: Annotations, order: np.ndarray, settings: Settings) -> np.ndarray | None:
     if not (count := settings.geometry.point_count(settings)):
         return None
-    points = loaded.poses if settings.geometry.field == "keypoints" else loaded.polygons
+    points = loaded.poses
+    if settings.geometry.field == "poly":
+        corners, counts = loaded.corners(
+            settings.gt_angles if loaded.source == "targets" else settings.angles
+        )
+        points = Points.of(corners[counts == 4], 4 * (counts == 4))
     if len(order) and (points is None or (points.counts != count).any()):
         field = settings.geometry.field
         raise InputError(f"{loaded.source} needs a column {field} with {count} points in each row")

@@ -21,7 +21,9 @@ def bitmap(segmentation, height, width):
 def per_image(gt, detections):
     """Predictions and targets of NumPy arrays, with xywh boxes, in ascending order of image id."""
     keys = {"bbox": "boxes", "category_id": "labels", "score": "scores"}
-    keys |= {key: key for key in ("area", "iscrowd", "ignore", "difficult", "keypoints")}
+    keys |= {
+        key: key for key in ("area", "iscrowd", "ignore", "difficult", "keypoints", "obb", "poly")
+    }
 
     def one(image, records):
         own = [record for record in records if record["image_id"] == image["id"]]

@@ -6,10 +6,13 @@ import numpy as np
 
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, Table
 from detval.core.ids import Ids
+from detval.errors import Findings
 from detval.io.formats.coco import _from_objects
 from detval.io.json_blocks import read_blocks
+from detval.io.request import Request
 from detval.io.sources import Source
 
+REQUEST = Request(None, 1, Findings())
 KINDS = {"gt": GROUND_TRUTH, "dt": DETECTIONS}
 
 
@@ -19,7 +22,7 @@ def comparable(columns):
     plain = {key: Ids(columns[key], names).tolist() for key in ("ids", "images", "categories")}
     listings = columns["listings"]
     plain["listed"] = Ids(listings["key"], names).tolist()
-    arrays = {key: columns[key] for key in ("flags", "boxes", "values", "point_spans")}
+    arrays = {key: columns[key] for key in ("flags", "boxes", "values", "point_spans", "rotated")}
     points = columns["points"]
     arrays["points"] = np.where(np.isnan(points[:, :1]), np.nan, points)  # y is unused without x
     arrays |= dict(enumerate(columns["masks"])) | {"listings": listings[["row", "flag"]]}
@@ -49,7 +52,7 @@ def by_json_loads(text, side, geometry=True):
     """None if the object reader finds a fault."""
     parsed = json.loads(text)
     parsed = {"annotations": []} | parsed if isinstance(parsed, dict) else {"annotations": parsed}
-    document = _from_objects(parsed, "text", Table(KINDS[side], geometry, geometry), ())
+    document = _from_objects(parsed, "text", Table(KINDS[side], geometry, geometry), REQUEST)
     if document.faults:
         return None
     return _lists(document.annotations, document.images, document.categories)

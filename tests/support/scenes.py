@@ -111,10 +111,15 @@ def detector_scene(
     return gt, detections
 
 
-def scene_with(field):
+def scene_with(field, sigmas=(0.07,) * 17):
     """`detector_scene` with the shapes that a geometry reads from this field."""
-    shapes = {"bbox": "bbox", "segmentation": "segm", "keypoints": "keypoints"}
-    return detector_scene(0, shapes[field], noise=0.04)
+    shapes = {"bbox": "bbox", "segmentation": "segm", "keypoints": "keypoints", "poly": "bbox"}
+    noise = 0.04 if len(sigmas) == 17 else sum(sigmas) / len(sigmas) / 2
+    gt, detections = detector_scene(0, shapes[field], noise=noise, points=len(sigmas))
+    for record in gt["annotations"] + detections if field == "poly" else ():
+        x, y, w, h = record.pop("bbox")
+        record["obb"] = [x + w / 2, y + h / 2, w, h, record["category_id"] * 0.4]
+    return gt, detections
 
 
 def add_geometry(gt, detections, iou_type, rng, points=17):

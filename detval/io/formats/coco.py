@@ -3,13 +3,24 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import repeat
+from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detval._kernels.read_json import IN_ANNOTATIONS, IN_CATEGORIES, IN_IMAGES
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, IMAGES, NO_KEY, Table
-from detval.core.annotations import Annotations, Attributes, Masks, Points, lacks_area
+from detval.core.annotations import (
+    ROTATED,
+    Annotations,
+    Attributes,
+    Masks,
+    Points,
+    lacks_area,
+    rotated_columns,
+)
 from detval.core.ids import Ids
 from detval.errors import InputError
 from detval.io.catalogues import read_categories, read_images, to_attribute
@@ -50,6 +61,7 @@ class Document(NamedTuple):
             "category_ids": Ids(columns["categories"], names), "flags": columns["flags"],
             "masks": masks if masks.kinds.any() else None, "attributes": self.attributes[0],
             "poses": poses if len(poses.points) else None,
+            **rotated_columns(columns["rotated"], columns["flags"]),
         }  # fmt: skip
 
 
@@ -115,12 +127,11 @@ def read_document(given: Any, kind: int, request: Request) -> Document:
 
 def _needs_other_shapes(document: Document, kind: int, field: str | None) -> bool:
     """Whether a box or an area has to be worked out from something that was passed over."""
-    if field in (None, "segmentation"):
+    if field in (None, "segmentation", "poly"):
         return False
     rows = Annotations(**document.common_columns())
-    if not rows.all_have("bbox") and (
-        field == "bbox" or rows.has("segmentation")[~rows.has("bbox")].any()
-    ):
+    is_boxless = ~rows.has("bbox", *ROTATED) if not rows.all_have("bbox") else np.empty(0, bool)
+    if is_boxless.any() and (field == "bbox" or rows.has("segmentation")[is_boxless].any()):
         return True
     if kind == DETECTIONS:
         return False
@@ -132,29 +143,44 @@ def _needs_other_shapes(document: Document, kind: int, field: str | None) -> boo
 def _read(given: Any, name: str, kind: int, request: Request) -> Document:
     shapes = request.field in (None, "segmentation"), request.field in (None, "keypoints")
     if not isinstance(given, Source):
-        return _from_objects(given, name, Table(kind, *shapes), request.attributes)
-    # The fast reader knows a fixed list of fields, so attributes take the general one.
-    block = None if request.attributes else read_blocks(given, kind, *shapes, request.threads)
+        return _from_objects(given, name, Table(kind, *shapes), request)
+    keys = tuple(dict.fromkeys(request.attributes + request.optional))
+    # The fast reader finds a key by its bytes, which JSON could spell in several ways.
+    is_plain = all(key.isprintable() and key.isascii() and not {*'"\\'} & {*key} for key in keys)
+    block = read_blocks(given, kind, *shapes, request.threads, None, keys) if is_plain else None
     if (
         block is None
         or not block.lists & IN_ANNOTATIONS
         or not (block.wrapped or kind == DETECTIONS)
     ):
-        return _from_objects(
-            parse_json(given), given.name, Table(kind, *shapes), request.attributes
-        )
+        return _from_objects(parse_json(given), given.name, Table(kind, *shapes), request)
+    annotations, images = block.annotations.columns(), block.images.columns()
     categories = json.loads(b"[%s]" % block.categories.to_array(np.uint8)[:-1].tobytes())
     return Document(
         given.name,
         "annotations" if block.wrapped else "results",
-        block.annotations.columns(),
-        block.images.columns() if block.lists & IN_IMAGES else None,
+        annotations,
+        images if block.lists & IN_IMAGES else None,
         categories if block.lists & IN_CATEGORIES else None,
+        attributes=(_kept_in(annotations, keys), _kept_in(images, keys)),
         is_verbatim=block.is_verbatim,
     )
 
 
-def _from_objects(given: Any, name: str, table: Table, keys: tuple[str, ...]) -> Document:
+def _kept_in(columns: dict[str, Any], keys: tuple[str, ...]) -> Attributes:
+    entries, text = columns["kept"]
+    if not len(entries):
+        return {}
+    values = np.fromiter(json.loads(b"[%s]" % text[:-1].tobytes()), object, len(entries))
+    lists = {}
+    for index in np.flatnonzero(np.bincount(entries["key"])).tolist():
+        column, is_own = np.full(len(columns["flags"]), None), entries["key"] == index
+        column[entries["row"][is_own]] = values[is_own]
+        lists[keys[index]] = column.tolist()
+    return _to_attributes(lists)
+
+
+def _from_objects(given: Any, name: str, table: Table, request: Request) -> Document:
     list_name, are_results = "annotations", table.kind == DETECTIONS
     is_record = isinstance(given, Mapping) and "image_id" in given and "annotations" not in given
     if are_results and (is_record or _is_list(given)):  # JSON Lines may have just one line
@@ -182,14 +208,26 @@ def _from_objects(given: Any, name: str, table: Table, keys: tuple[str, ...]) ->
         *read_list(image_table, images or [], name, "images"),
         *read_list(table, annotations, name, list_name),
     )
-    attributes = _attributes_in(annotations, keys), _attributes_in(images or [], keys)
+    # A model writes the same fields for each detection.
+    attributes = (
+        _attributes_in(annotations, request, annotations[:1] if are_results else annotations),
+        _attributes_in(images or [], request, images or []),
+    )
     image_columns = None if images is None else image_table.columns()
     return Document(name, list_name, table.columns(), image_columns, categories, faults, attributes)
 
 
-def _attributes_in(records: list[Any], keys: tuple[str, ...]) -> Attributes:
-    """Those of the keys that any record has, with None for the records that lack one."""
-    columns = {k: [r.get(k) if isinstance(r, Mapping) else None for r in records] for k in keys}
+def _attributes_in(records: list[Any], request: Request, sample: list[Any]) -> Attributes:
+    keys = list(request.attributes)
+    with suppress(TypeError):  # what is no record has its fault
+        keys += [key for key in request.optional if any(map(contains, sample, repeat(key)))]
+    return _to_attributes(
+        {k: [r.get(k) if isinstance(r, Mapping) else None for r in records] for k in keys}
+    )
+
+
+def _to_attributes(columns: dict[str, list[Any]]) -> Attributes:
+    """Those that any record has, with None for the records that lack one."""
     return {k: to_attribute(c) for k, c in columns.items() if any(v is not None for v in c)}
 
 

@@ -42,11 +42,11 @@ def recognises(probe: Probe, request: Request) -> bool:
     return probe.suffix == ".txt" and bool(_HEADER.match(probe.head))
 
 
-def _open(probe: Probe, name: str, request: Request) -> Frame:
+def open_table(probe: Probe, name: str, request: Request) -> Frame:
     if probe.is_folder:
         inner = Probe(into_split(probe.path, request.options.split))
         if own := [file for file in inner.files if file in _METADATA]:
-            return _open(Probe(inner.inside(own[0])), name, request)
+            return open_table(Probe(inner.inside(own[0])), name, request)
         if not (shards := files_in(inner.path, _PARQUET)):
             raise InputError(
                 f"{inner.name} has no {' or '.join(_METADATA[:2])} and no Parquet files"
@@ -68,7 +68,7 @@ def _roles(frame: Frame, request: Request) -> Roles:
 
 def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     name = name or ("ground truth" if request.is_ground_truth else "detections")
-    frame = _chosen_split(_open(probe, name, request), request)
+    frame = _chosen_split(open_table(probe, name, request), request)
     rows, owners = _object_rows(frame, request)
     of_images, found = _roles(frame, request), _roles(rows, request)
     of_images = found if owners is None else of_images
@@ -76,7 +76,12 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     _require_stated(request, [*frame.readers, *titles], source)
     if owners is not None and not rows.length:
         boxes, layouts = np.empty((0, 4)), roles.PACKED
-    elif found.keys() & {"segmentation", "poly"} and not found.keys() & {"bbox", "x1", "x", "cx"}:
+    elif found.keys() & {"segmentation", "poly", "obb"} and not found.keys() & {
+        "bbox",
+        "x1",
+        "x",
+        "cx",
+    }:
         boxes, layouts = np.full((rows.length, 4), np.nan), roles.PACKED
     else:
         box, layouts = roles.box_titles(found, titles, source)
@@ -102,7 +107,9 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     labels, names, kind = _classes(rows, found)
     columns = _other_columns(rows, found, request) | {"bbox": boxes}
     conventions = conventions._replace(
-        lists_all_images=owners is not None, classes=kind
+        lists_all_images=owners is not None,
+        classes=kind,
+        is_rotated=bool(columns.keys() & {"poly", "obb"}),
     )
     return Sheet(
         source=source, locate=rows.locate, images=images, labels=labels, names=names,
@@ -193,7 +200,7 @@ def _rows_without_objects(
     suspects = suspects[np.isnan(own).all(axis=1) | (own == 0).all(axis=1)]
     if not len(suspects):
         return suspects
-    for title in (*found.get("segmentation", ()), *found.get("poly", ())):
+    for title in (*found.get("segmentation", ()), *found.get("poly", ()), *found.get("obb", ())):
         shapes = cells.as_list(cells.take(rows, suspects).readers[title]())
         suspects = suspects[[frames.is_missing(shape) for shape in shapes]]
     if not request.is_ground_truth and found.get("score"):
@@ -201,7 +208,7 @@ def _rows_without_objects(
     return suspects
 
 
-def _required(frame: Frame, title: str, hint: str = "") -> Coded:
+def required(frame: Frame, title: str, hint: str = "") -> Coded:
     column = cells.coded(frame, title)
     if None in column.values:
         rows = np.flatnonzero(column.codes == column.values.index(None))
@@ -222,7 +229,7 @@ def _images(
             ("columns", None),
         )
     if ids or files:
-        keys = _required(frame, (ids or files)[0])
+        keys = required(frame, (ids or files)[0])
     else:
         keys = Coded(list(range(frame.length)), np.arange(frame.length))
     firsts, starts = np.empty(len(keys.values), np.int64), cells.run_starts(keys.codes)[::-1]
@@ -268,7 +275,7 @@ def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, Any]:
     varied = [title for title, column in columns.items() if len(column.values) > 1]
     titles = varied or [t for t, column in columns.items() if column.values != [None]] or [*columns]
     first = columns[titles[0]]
-    first = _required(rows, titles[0], hint) if None in first.values else first
+    first = required(rows, titles[0], hint) if None in first.values else first
     labels = to_labels(first.values)
     if titles[0] in rows.class_names:
         return labels.take(first.codes), dict(enumerate(rows.class_names[titles[0]])), "indices"
@@ -311,8 +318,9 @@ def _other_columns(rows: Frame, found: Roles, request: Request) -> dict[str, Any
             f"which it is, as in columns={{'score': 'p'}}. If this is ground truth, {SWAPPED}",
             ("columns", None),
         )
-    if "poly" in titles:
-        columns["poly"] = cells.number_lists(rows, titles["poly"], 8)
+    for role, width in (("poly", 8), ("obb", 5)):
+        if role in titles:
+            columns[role] = cells.number_lists(rows, titles[role], width)
     for role in titles.keys() & {"segmentation", "keypoints"}:
         if request.field in (None, role) or "bbox" not in map(roles.role_of, rows.readers):
             columns[role] = cells.objects(rows, titles[role])
@@ -322,7 +330,9 @@ def _other_columns(rows: Frame, found: Roles, request: Request) -> dict[str, Any
 
 def read_image_table(probe: Probe, request: Request) -> tuple[list[str], np.ndarray]:
     """The names of the images that a table lists, and their heights and widths."""
-    frame = _open(probe, "images", request._replace(options=request.options._replace(columns=None)))
+    frame = open_table(
+        probe, "images", request._replace(options=request.options._replace(columns=None))
+    )
     found = roles.find_roles(list(frame.readers), None, frame.locate.source)
     described = _images(frame, found, False, request)[0]
     if described["sizes"] is None:
