@@ -39,7 +39,7 @@ def read_and_score(
     dataset = settings.protocol.select(unfiltered, ground_truth, settings, threads, findings)
     matches = match(narrow(dataset, settings), settings, threads)
     # A result may be pickled, which a caller's `locate` need not be fit for.
-    kept = (replace(side, locator=None) for side in inputs[:2])
+    kept = replace(inputs.ground_truth, locator=None), replace(inputs.detections, locator=None)
     result = Result(matches, threads, findings, partial(_map_under, *kept, threads))
     diagnose(unfiltered, matches, ground_truth, detections, findings)
     return result

@@ -236,7 +236,7 @@ cdef inline int read_field(
     if field == SCORE or field == AREA:
         return take_number(cursor, &record.value)
     if field == ID or field == FILE_NAME and table.kind == DETECTIONS:
-        return read_id(cursor, names, text, &record.id)
+        return (field == ID or here(cursor)[0] == c'"') and read_id(cursor, names, text, &record.id)
     if field == SEGMENTATION:
         return read_mask(cursor, table, record)
     if field == KEYPOINTS:

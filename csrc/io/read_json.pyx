@@ -386,7 +386,8 @@ def find_cut(bytearray window):
 
 
 cdef bint nearest_double(uint64_t digits, int64_t power, double* number) noexcept nogil:
-    return round_decimal(digits, power, number)
+    # simdjson's table of powers ends at -342 and 308, and it leaves that check to its callers.
+    return -300 <= power <= 280 and round_decimal(digits, power, number)
 
 
 def spell_numbers(const double[:] numbers):

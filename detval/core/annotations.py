@@ -20,6 +20,7 @@ ROTATED = ("poly", *USUAL)  # the flags of the fields that hold a rotated box
 
 Attributes = Mapping[str, np.ndarray]
 _MAY_DIVERGE = ("score", "bbox", "keypoints", "poly", "obb", "rbox")
+_COPY_ROWS = 16_384  # at a time, so that no second copy of them all is made
 AnyColumns = TypeVar("AnyColumns", bound="Columns")
 
 
@@ -213,15 +214,17 @@ class Annotations(Columns):
         """New float64 [N, 4, 2], and how many corners each row has. Only those with 4 are set."""
         counts = np.zeros(len(self), np.int64) if self.polygons is None else self.polygons.counts
         usual = [(USUAL[flag], self.has(flag)) for flag in USUAL if self.any_has(flag)]
-        if self.rotated_boxes is None:
+        if self.rotated_boxes is None or not usual:
             corners = allocate(8 * len(self), np.float64).reshape(-1, 4, 2)
         else:
             corners = corners_of(self.rotated_boxes, angles or usual[0][0], threads)
             for other, rows in usual[1:] * (angles is None):
                 corners[rows] = corners_of(self.rotated_boxes[rows], other)
-        if self.polygons is not None and len(rows := np.flatnonzero(counts == 4)):
+        if self.polygons is not None and len(quads := np.flatnonzero(counts == 4)):
+            starts, flat = 2 * self.polygons.spans[:, 0], corners.reshape(-1, 8)
             windows = sliding_window_view(self.polygons.points.ravel(), 8)
-            corners.reshape(-1, 8)[rows] = windows[2 * self.polygons.spans[rows, 0]]
+            for some in np.array_split(quads, len(quads) // _COPY_ROWS + 1):
+                flat[some] = windows[starts[some]]
         return corners, np.where(self.has(*USUAL), 4, counts)
 
     def readable(self, among: np.ndarray) -> np.ndarray:

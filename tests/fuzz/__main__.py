@@ -10,12 +10,13 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from . import documents, masks
+from . import documents, folders, masks
 
 # For each target: what makes a case from a random generator, and what checks it.
 TARGETS = {
     "json": (documents.make_text, documents.check_text),
     "objects": (documents.make_objects, documents.check_objects),
+    "folders": (folders.make_files, folders.check_files),
     "rle": (masks.make_rle, masks.check_rle),
     "polygons": (masks.make_polygons, masks.check_polygons),
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 import detval
 from detval.cli.check import check
-from detval.core.box_formats import BOX_FORMATS
+from detval.core.box_formats import BOX_FORMATS, LAYOUTS
 from detval.options import make_settings
 from detval.utils.text import printable
 
@@ -46,10 +46,18 @@ def _seed_case(rng):
     elif rng.random() < 0.4:
         options["protocol"] = rng.choice(["lvis", "voc"])
         scenes.federate(gt, rng)
+    elif iou_type == "bbox" and rng.random() < 0.5:
+        options |= {"protocol": rng.choice(["ultralytics", "dota", "openimages"])}
+        options["iou_type"] = "bbox" if options["protocol"] == "openimages" else "rotated"
+        for record in gt["annotations"] + detections:
+            field, count = rng.choice([("poly", 8), ("obb", 5), ("rbox", 5), ("is_group_of", 0)])
+            record[field] = [rng.uniform(0, 99) for _ in range(count)] or 1
+    elif iou_type == "segm" == options["iou_type"]:
+        options["iou_type"] = rng.choice(["segm", "boundary"])
     extras = [
-        {"box_format": rng.choice(BOX_FORMATS)},
+        {"box_format": rng.choice(LAYOUTS if options["iou_type"] == "rotated" else BOX_FORMATS)},
         {"label_map": rng.choice([1, "contiguous"])},
-        {"class_agnostic": options.get("protocol") != "lvis"},
+        {"class_agnostic": options.get("protocol") not in ("lvis", "openimages")},
         {"image_ids": [10], "max_dets": 2},
     ]
     options |= rng.choice(extras + [{}] * 6)

@@ -25,7 +25,7 @@ NUMBERS = st.one_of(
         lambda value: st.sampled_from([repr(value), f"{value:g}", f"{value:.6f}", f"{value:+.25E}"])
     ),
     st.from_regex(
-        r"[-+]?(\d{1,25}\.?\d{0,25}|\.\d{1,25})(e[-+]?\d{1,2})?",
+        r"[-+]?(\d{1,25}\.?\d{0,25}|\.\d{1,25})(e[-+]?\d{1,5})?",
         fullmatch=True,
         alphabet="0123456789.e+-",
     ),
