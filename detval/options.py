@@ -188,4 +188,6 @@ def resettled(settings: Settings, protocol: str | Protocol) -> Settings:
         for key, value in settings.stated.items()
         if _applies(key, geometry, protocol) and key not in protocol.refused
     }
+    if "max_dets" in stated and len(protocol.max_dets) == 1:
+        stated["max_dets"] = settings.max_dets[-1:]
     return _settings(geometry, protocol, stated).changed(image_ids=settings.image_ids)

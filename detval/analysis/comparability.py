@@ -50,7 +50,8 @@ def _contents(matches: Matches) -> Iterator[tuple[str, Any]]:
     yield "objects' areas", objects.areas[rows]
     for noun, column in matches.settings.geometry.contents(objects, rows):
         yield f"objects' {noun}", column
-    for name in matches.settings.protocol.image_lists:
+    yield "image-level labels", sorted(dataset.listings)
+    for name in sorted(dataset.listings):
         yield "classes", list(map(str, dataset.categories.ids.tolist()))
         yield name, np.unique(dataset.listed_cells(name))
 

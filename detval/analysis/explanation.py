@@ -10,7 +10,7 @@ from detval.core.summary import precision_rows
 from detval.errors import InputError
 from detval.metrics.display import Displayed
 from detval.options import resettled
-from detval.protocols import Protocol, find_protocol
+from detval.protocols import LIGHT_FIELDS, Protocol, find_protocol
 from detval.settings import NO_LIMIT, Settings
 from detval.utils.table import Table
 
@@ -46,6 +46,7 @@ class Explanation(Displayed):
 
     protocol: str
     steps: Table
+    iou_type: str
 
     def scalars(self) -> dict[str, Any]:
         return {
@@ -58,7 +59,7 @@ class Explanation(Displayed):
         return self.steps
 
     def heading(self) -> str:
-        return f"From coco's mAP to {self.protocol}'s, in points"
+        return f"From coco's mAP to {self.protocol}'s for {self.iou_type}, in points"
 
     def shown(self) -> list[Table]:
         changes = [f"{100 * change:+.3f}" for change in self.steps["change"]]
@@ -103,6 +104,14 @@ def explain(settings: Settings, name: str, score: Callable[[Settings], float]) -
     """`score` gives the mAP of the result's inputs under other settings."""
     final = resettled(settings, name)
     goal, geometry = final.protocol, final.geometry
+    if not {*goal.fields} <= {*settings.protocol.fields, *LIGHT_FIELDS}:
+        raise InputError(
+            f"this result did not keep {goal.fields[0]}; evaluate with protocol={name!r}, and then "
+            "call explain()"
+        )
+    carried = [
+        f"{k}={final.stated[k]}" for k in ("use_area", "inclusive_pixels") if k in final.stated
+    ]
     # What says where the shapes are holds from the start.
     protocol = replace(
         find_protocol("coco", geometry.family, geometry.name),
@@ -111,7 +120,7 @@ def explain(settings: Settings, name: str, score: Callable[[Settings], float]) -
         defaults={key: value for key, value in goal.defaults.items() if key != "use_area"},
     )  # fmt: skip
     try:
-        rules, values = ["coco"], [score(resettled(final, protocol))]
+        rules, values = [", with ".join(["coco", *carried])], [score(resettled(final, protocol))]
     except InputError as error:
         if error.advice != ("use_area", False):
             raise
@@ -123,4 +132,5 @@ def explain(settings: Settings, name: str, score: Callable[[Settings], float]) -
             rules.append(words)
             values.append(score(resettled(final, protocol)))
     changes = np.diff(values, prepend=values[0])
-    return Explanation(goal.name, Table(rule=rules, change=changes, mAP=np.array(values)))
+    steps = Table(rule=rules, change=changes, mAP=np.array(values))
+    return Explanation(goal.name, steps, geometry.name)

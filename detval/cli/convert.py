@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     inputs, target = [arguments.gt, arguments.images, arguments.names], None
     if arguments.output != "-":
-        # An old output is JSON, unless that is what the source's own files are.
-        is_json = isinstance(arguments.gt, str) and labelme.recognises(Probe(arguments.gt), None)
-        target = check_output(arguments.output, inputs, ".json" * (not is_json))
+        target = check_output(arguments.output, inputs, ".json")
+        if labelme.recognises(Probe(target), None):
+            raise InputError(f"{printable(arguments.output)} is LabelMe's; write to another file")
     request = Request(None, thread_count(), Findings(), (), options.reading_from(arguments).shared)
     source = read_ground_truth(arguments.gt, request)
     if source.conventions.is_normalised:

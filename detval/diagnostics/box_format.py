@@ -153,7 +153,7 @@ def _warn_of_unused_fields(
     protocol = settings.protocol
     honoured = settings.ignored_fields + ("iscrowd",) * (protocol.crowds != "ordinary")
     for name, (way_out, advice) in _WAYS_TO_HONOUR.items():
-        if name not in honoured and objects.any_has(name):
+        if name not in honoured + protocol.counted_fields and objects.any_has(name):
             is_lost = objects.has(name) & ~objects.has(*honoured) & (dataset.objects.images >= 0)
             if len(rows := np.flatnonzero(is_lost)):
                 if advice and advice[0] in protocol.refused:

@@ -60,7 +60,9 @@ def warn_of_other_sizes(
 
 def warn_of_rotated_boxes(case: Case) -> None:
     """DOTA's Task 2 scores upright detections against the boxes around its objects."""
-    is_task_2 = case.ground_truth.conventions.inclusive_pixels
+    is_task_2 = case.ground_truth.conventions.inclusive_pixels or (
+        case.settings.protocol.counts_pixels and "iou_type" in case.settings.stated
+    )
     for side in (case.detections, *[case.ground_truth] * (not is_task_2)):
         if case.settings.geometry.field == "bbox" and side.conventions.is_rotated:
             corners, counts = side.take(np.arange(0, len(side), len(side) // 1_000 + 1)).corners()

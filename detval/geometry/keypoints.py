@@ -66,7 +66,13 @@ class Keypoints(Geometry):
         shapes.poses = _poses(shapes, len(settings.sigmas), may_be_empty=False)
         shapes.fill_detection_areas()
         if settings.protocol.drops_invisible:
-            shapes.images[shapes.rows.has("num_keypoints of 0")] = -1
+            shapes.images[is_invisible := shapes.rows.has("num_keypoints of 0")] = -1
+            if len(is_invisible) and is_invisible.all():
+                shapes.findings.warn(
+                    "invisible poses",
+                    f"{shapes.rows.source} has no point with a confidence above 0, so all poses "
+                    "are dropped, as in xtcocotools; make each point's third value 1",
+                )
 
     def implied_options(self, conventions: Conventions, protocol: Any) -> dict[str, Any]:
         implied = {} if conventions.use_area else {"use_area": False}

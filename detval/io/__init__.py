@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from detval.core.annotations import Annotations
+from detval.core.conventions import Conventions
 from detval.errors import InputError
 from detval.io.columns import Detections, GroundTruth
 from detval.io.files import Probe
@@ -49,7 +50,15 @@ def read_both(
     request.findings.found += own.found
     if isinstance(second, InputError):
         raise second
+    require_titles(first.conventions, second.conventions)
     return first, second
+
+
+def require_titles(*sides: Conventions) -> None:
+    """Each that `columns` has must be in one of the tables that share it."""
+    lacked = [side.lacked_titles for side in sides if side.lacked_titles is not None]
+    if lacked and (titles := frozenset.intersection(*lacked)):
+        raise InputError(f"columns has the title {show(min(titles))}, which no input has")
 
 
 def read_ground_truth(given: Any, request: Request) -> GroundTruth:

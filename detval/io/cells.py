@@ -19,10 +19,11 @@ from detval.utils.text import show
 _WORDS = {"true": 1.0, "false": 0.0, "nan": np.nan, "na": np.nan, "null": np.nan, "none": np.nan}
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _SEPARATORS = re.compile(r"[\s,;\[\]()]+")
+_CORNERS = ("x1", "y1", "x2", "y2")
 _LONGEST_LITERAL = 1 << 20
 
 
-def as_list(column: Column) -> list[Any]:
+def values_of(column: Column) -> list[Any]:
     if isinstance(column, Coded):
         return list(map(column.values.__getitem__, column.codes.tolist()))
     return column if isinstance(column, list) else column.tolist()
@@ -47,7 +48,7 @@ def coded(frame: Frame, title: str) -> Coded:
     if is_integers(column):
         return _coded_integers(np.asarray(column))
     if not isinstance(column, Coded):
-        cells = [c.get("path") if isinstance(c, Mapping) else c for c in as_list(column)]
+        cells = [c.get("path") if isinstance(c, Mapping) else c for c in values_of(column)]
         if odd := [row for row, cell in enumerate(cells) if cell.__hash__ is None]:
             raise InputError(f"{frame.locate(odd[0])} has {show(cells[odd[0]])} as its {title}")
         indices = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
@@ -93,7 +94,7 @@ def numbers(frame: Frame, title: str) -> np.ndarray:
     column = frame.readers[title]()
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iufb":
         return column if column.dtype.kind == "f" else column.astype(np.float64)
-    cells = as_list(column)
+    cells = values_of(column)
     with suppress(TypeError, ValueError, OverflowError):
         return np.fromiter(map(float, cells), np.float64, len(cells))
     texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
@@ -121,7 +122,7 @@ def numbers(frame: Frame, title: str) -> np.ndarray:
 def number_lists(frame: Frame, title: str, width: int) -> np.ndarray:
     """Floats [N, width], with NaN for an empty cell. A list may be spelled out."""
     column = frame.readers[title]()
-    cells = column if isinstance(column, np.ndarray) else as_list(column)
+    cells = column if isinstance(column, np.ndarray) else values_of(column)
     with suppress(TypeError, ValueError, OverflowError):
         if (array := np.asarray(cells, np.float64)).shape == (frame.length, width):
             return array
@@ -139,6 +140,21 @@ def number_lists(frame: Frame, title: str, width: int) -> np.ndarray:
     return np.array([listed(row, cell) for row, cell in enumerate(cells)]).reshape(-1, width)
 
 
+def named_corners(frame: Frame, title: str) -> Frame | None:
+    """With lists, if the cells map x1 and so on to numbers, as in Ultralytics' data frames."""
+    column = frame.readers[title]()
+    firsts = column.values[:1] if isinstance(column, Coded) else column[:1]
+    if not any(str(cell).startswith("{") for cell in firsts):
+        return None
+    lists = [
+        [cell[key] for key in _CORNERS]
+        if isinstance(cell, Mapping) and {*_CORNERS} == {*cell}
+        else cell
+        for cell in objects(frame, title)
+    ]
+    return replace(frame, readers={title: lambda: lists})
+
+
 def objects(frame: Frame, title: str) -> list[Any]:
     """Lists and mappings, which a CSV file spells out."""
 
@@ -150,7 +166,7 @@ def objects(frame: Frame, title: str) -> list[Any]:
                 return ast.literal_eval(cell.strip())
         raise InputError(f"{frame.locate(row)} has the {title} {show(cell)}, which is no list")
 
-    return [parsed(row, cell) for row, cell in enumerate(as_list(frame.readers[title]()))]
+    return [parsed(row, cell) for row, cell in enumerate(values_of(frame.readers[title]()))]
 
 
 def is_sequence(cell: Any) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -19,12 +20,13 @@ from detval.io.files import at_line, suffix_of, to_text
 from detval.io.json_text import parse_json
 from detval.io.request import Request
 from detval.io.sources import Source, opened
-from detval.io.splits import choose_split, one_of_several
+from detval.io.splits import choose_split, one_of_several, split_in
 from detval.utils.extras import require
 from detval.utils.text import printable, show
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?\s*", re.IGNORECASE)
+_PARTITION = re.compile(r"(?<![^/\\])(\w+)=([^/\\]*)")
 _CSV_STEP = 4096  # rows between two reports of progress
 
 
@@ -94,7 +96,15 @@ def from_object(given: Any, name: str, request: Request) -> Frame:
         given = given.reset_index([n for n in given.index.names if n and n not in given.columns])
     if len(set(titles := list(map(str, given.columns)))) < len(titles):
         raise InputError(f"{name} has a title twice among its columns {show(titles)}")
-    readers = {str(title): partial(_from_series, given[title]) for title in given.columns}
+    stated = request.options.columns
+    if (
+        isinstance(stated, list)
+        and len(stated) == len(titles)
+        and not any(map(roles.role_of, titles))
+    ):
+        titles = stated
+    pairs = zip(titles, given.columns, strict=True)
+    readers = {title: partial(_from_series, given[own]) for title, own in pairs}
     return Frame(RowNames(name), len(given), dict(readers))
 
 
@@ -175,7 +185,9 @@ def from_parquet(paths: list[str], name: str, request: Request) -> Frame:
                 is_read = [roles.role_of(top) or top in asked for top in tops]
                 file = parquet.ParquetFile(content, read_dictionary=wanted)
                 own = [leaf for leaf, mark in zip(wanted, is_read, strict=True) if mark]
-                tables.append(file.read(own, use_threads=request.threads > 1))
+                tables.append(
+                    _with_partitions(file.read(own, use_threads=request.threads > 1), path)
+                )
         except (OSError, pyarrow.ArrowException) as error:
             problem = printable(str(error)[:300])
             raise InputError(f"{printable(path)} cannot be read as Parquet: {problem}") from None
@@ -187,6 +199,16 @@ def from_parquet(paths: list[str], name: str, request: Request) -> Frame:
     unread = dict.fromkeys([top for top in tops if top not in frame.readers], list)
     frame.readers.update(unread)  # their titles still tell what the table lacks
     return frame
+
+
+def _with_partitions(table: Any, path: str) -> Any:
+    """Spark and pandas move a column that they partition by into folders such as split=val."""
+    import pyarrow
+
+    for title, value in _PARTITION.findall(os.path.dirname(path)):
+        if roles.role_of(title) and title not in table.column_names:
+            table = table.append_column(title, pyarrow.repeat(unquote(value), table.num_rows))
+    return table
 
 
 def from_text(given: Any, name: str, request: Request) -> Frame:
@@ -277,7 +299,9 @@ def is_missing(value: Any) -> bool:
 
 
 def shard_paths(folder: str, names: list[str], wanted: str | None) -> list[str]:
-    """Hugging Face puts a shard's split in its name, as in validation-00000-of-00002.parquet."""
+    """A file's name may have its split, as val.parquet and Hugging Face's test-00-of-02 do."""
     splits = {n: found[1] for n in names if (found := re.search(r"(\w+)-\d+-of-\d+", n))}
+    if len(set(splits.values())) < 2:
+        splits = {name: own for name in names if (own := split_in(name))}
     split = one_of_several(folder, set(splits.values()), wanted)
     return [os.path.join(folder, name) for name in names if split in (None, splits.get(name))]

@@ -70,7 +70,7 @@ def with_images(ground_truth: GroundTruth, given: Any, request: Request) -> Grou
     if conventions.lists_all_images and listed.sizes.all():
         return ground_truth
     probe = Probe(given)
-    names, sizes_of = _folder(probe, request) if probe.is_folder else _table(probe, request)
+    names, sizes_of = _listed(probe, request.options.split or conventions.split, request)
     own = [n or str(id_) for n, id_ in zip(listed.file_names(), listed.ids.tolist(), strict=True)]
     found = match_names(own, np.full(len(own), -1), names, PATHS)
     is_unsized = ~listed.sizes.all(axis=1)
@@ -109,11 +109,16 @@ def _with_file_names(images: Images, names: list[str]) -> Images:
     return images.named(better)
 
 
-def _folder(probe: Probe, request: Request) -> tuple[list[str], Any]:
-    folder, split = probe.path, request.options.split
-    names = files_in(folder, IMAGE_SUFFIXES)
+def _listed(probe: Probe, split: str | None, request: Request) -> tuple[list[str], Any]:
+    """The images' names, and a function from some of their rows to their sizes."""
+    if not probe.is_folder:
+        return _table(probe, request)
+    names = files_in(folder := probe.path, IMAGE_SUFFIXES)
     # Splits may share their stems.
     if len(set(map(posixpath.basename, names))) < len(names) and len(split_folders(folder)) > 1:
+        if split is None:
+            problem = f"has images of the same name in {show(split_folders(folder))}"
+            raise InputError(f"{probe.name} {problem}; pass split", ("split", None))
         prefix = os.path.relpath(into_split(folder, split), folder) + "/"
         names = [name for name in names if name.startswith(prefix) or prefix == "./"]
     return names, lambda rows: read_sizes([os.path.join(folder, names[r]) for r in rows], request)
@@ -131,7 +136,7 @@ def _table(probe: Probe, request: Request) -> tuple[list[str], Any]:
 def with_sizes(detections: Detections, request: Request) -> Detections:
     """For a ground truth that lacks them."""
     probe = Probe(request.options.images)
-    names, sizes_of = _folder(probe, request) if probe.is_folder else _table(probe, request)
+    names, sizes_of = _listed(probe, request.options.split, request)
     heights, widths = sizes_of(np.arange(len(names))).T
     images = {"id": distinct_stems(names), "file_name": names, "height": heights, "width": widths}
     return replace(detections, images=images_from(images, probe.name)[0])

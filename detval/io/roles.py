@@ -88,7 +88,7 @@ def box_titles(roles: Roles, titles: Sequence[str], source: str) -> tuple[list[s
 
 def box_conventions(
     boxes: np.ndarray, layouts: Sequence[str], sizes: np.ndarray | None, source: str,
-    request: Request,
+    request: Request, has_coco_titles: bool = False,
 ) -> Conventions:  # fmt: skip
     """`sizes` has the height and width of each box's image, or zeros."""
     sample = slice(None, None, len(boxes) // 5_000 + 1)
@@ -104,13 +104,29 @@ def box_conventions(
     if sizes is not None and not is_normalised:
         edges = np.where(sizes[sample] > 0, sizes[sample], np.inf)[is_finite, ::-1]
     with np.errstate(all="ignore"):
-        layout = _layout(own, layouts, edges, source, request)
+        possible = _possible_layouts(own, layouts, edges)
+    if len(possible) == 1 or (has_coco_titles and request.is_ground_truth):
+        layout = possible[0]
+    elif not request.is_ground_truth:  # a wrong guess shows against the objects
+        other = getattr(request.ground_truth(), "conventions", None)
+        is_alike = other and not other.states_layout and other.box_layout in possible
+        layout = other.box_layout if other and other.box_layout and is_alike else possible[0]
+    elif "xyxy" in layouts and "xyxy" not in possible and not is_normalised:
+        layout = possible[0]  # in pixels, a bbox is hardly ever a centre
+    else:
+        way = "{'xywh': 'bbox'}" if "xyxy" in layouts else "{'x1': 'x', 'y1': 'y'}"
+        other_way = "'xyxy' or 'cxcywh'" if "xyxy" in layouts else "'cx' and 'cy'"
+        raise InputError(
+            f"{source} has boxes like {own[0].tolist()}, which fit {' and '.join(possible)} "
+            f"alike; pass columns={way}, or the same with {other_way}",
+            ("columns", None),
+        )
     return Conventions(box_layout=layout, is_normalised=is_normalised)
 
 
-def _layout(
-    boxes: np.ndarray, layouts: Sequence[str], edges: np.ndarray, source: str, request: Request
-) -> str:
+def _possible_layouts(
+    boxes: np.ndarray, layouts: Sequence[str], edges: np.ndarray
+) -> Sequence[str]:
     def fits(layout: str) -> bool:
         corner, extent = np.hsplit(to_xywh(boxes, layout, None), 2)
         is_inside = (corner >= -0.1 * extent) & (corner + 0.9 * extent <= edges)
@@ -119,22 +135,6 @@ def _layout(
     possible = list(filter(fits, layouts)) or layouts[:1]
     first, last = boxes[:, :2], boxes[:, 2:]
     sound = (last >= first).all(axis=1)
-    if "xyxy" in possible and (len(possible) == 1 or are_ordered(first[sound], last[sound])):
-        return "xyxy"
-    if "cxcywh" in possible and (len(possible) == 1 or are_ordered(last / 2, first)):
-        return "cxcywh"
-    if not request.is_ground_truth:  # a wrong guess shows against the objects
-        other = getattr(request.ground_truth() if len(possible) > 1 else None, "conventions", None)
-        is_alike = other and not other.states_layout and other.box_layout in possible
-        return other.box_layout if other and other.box_layout and is_alike else possible[0]
-    if "xyxy" in layouts and "xyxy" not in possible and not np.array_equal(edges, edges**0):
-        return possible[0]  # in pixels, a bbox is hardly ever a centre
-    if len(possible) > 1:
-        way = "{'xywh': 'bbox'}" if "xyxy" in layouts else "{'x1': 'x', 'y1': 'y'}"
-        other_way = "'xyxy' or 'cxcywh'" if "xyxy" in layouts else "'cx' and 'cy'"
-        raise InputError(
-            f"{source} has boxes like {boxes[0].tolist()}, which fit {' and '.join(possible)} "
-            f"alike; pass columns={way}, or the same with {other_way}",
-            ("columns", None),
-        )
-    return possible[0]
+    if "xyxy" in possible and are_ordered(first[sound], last[sound]):
+        return ["xyxy"]
+    return ["cxcywh"] if "cxcywh" in possible and are_ordered(last / 2, first) else possible

@@ -1,6 +1,7 @@
 """Choosing one of a data set's splits."""
 
 import os
+import re
 from collections.abc import Collection
 
 from detval.errors import InputError
@@ -32,6 +33,13 @@ def one_of_several(source: str, splits: Collection[str], wanted: str | None) -> 
     return choose_split(source, splits, wanted)
 
 
+def split_in(path: str) -> str | None:
+    """The one that its last two parts have as a word, as in labels/val2017 or test/images."""
+    words = re.findall(r"[a-z]+", "/".join(path.lower().replace("\\", "/").split("/")[-2:]))
+    named = [word for word in words if word in SPLIT_NAMES]
+    return ("val" if named[-1] in _VALIDATION else named[-1]) if named else None
+
+
 def split_folders(folder: str) -> list[str]:
     """Those named like a split, with or without a year."""
     return [name for name in entries(folder)[1] if name.lower().rstrip("0123456789") in SPLIT_NAMES]
@@ -44,8 +52,8 @@ def into_split(folder: str, wanted: str | None, must_exist: bool = False) -> str
     if (split := one_of_several(folder, splits := split_folders(folder), wanted)) is not None:
         return os.path.join(folder, split)
     if must_exist and wanted not in (None, ALL) and not splits:
-        spellings = _VALIDATION if wanted in _VALIDATION else (str(wanted),)
-        if not any(name in os.path.abspath(folder) for name in spellings):
+        path, own = os.path.abspath(folder), str(wanted)
+        if own not in path.split(os.sep)[-3:] and (split_in(own) or own) != split_in(path):
             raise InputError(f"{printable(folder)} has no splits, so split={wanted!r} is not there")
     is_sole = wanted is None and entries(folder)[1] == splits != []
     return os.path.join(folder, splits[0]) if is_sole else folder

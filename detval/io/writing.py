@@ -30,7 +30,9 @@ def to_json(ground_truth: GroundTruth, dataset: Dataset, first_class: int) -> st
         class_ids = list(range(first_class, first_class + len(class_ids)))
     sizes = dataset.images.sizes.tolist()
     images = [
-        {"id": id_, "file_name": name} | ({"width": width, "height": height} if width else {})
+        {"id": id_}
+        | ({"file_name": name} if name else {})
+        | ({"width": width, "height": height} if width else {})
         for id_, name, (height, width) in zip(
             image_ids, dataset.images.file_names(), sizes, strict=True
         )

@@ -22,12 +22,13 @@ from detval.io.class_names import (
     read_names,
     read_yaml,
 )
-from detval.io.files import entries, files_in, read_bytes, read_lines, walk
-from detval.io.splits import SPLIT_NAMES, choose_split
+from detval.io.files import entries, files_in, head_of, read_bytes, read_lines, walk
+from detval.io.splits import SPLIT_NAMES, choose_split, split_in
 from detval.utils.text import printable, show
 
 IMAGE_FOLDERS = ("images", "JPEGImages", "raw")
-_NOT_LABELS = re.compile(r"readme|licen[cs]e|(train|trainval|val|valid|test)\.txt$", re.IGNORECASE)
+_OTHER_USES = re.compile(r"readme|licen[cs]e|(train|trainval|val|valid|test)\.txt$", re.IGNORECASE)
+_ROW = re.compile(r"\S+([ \t]+[-+.\d][-+.\de]*){4}|imagesource:")
 _NULLS = ("", "null", "~", "None")
 _MOST_LEVELS = 3  # above a file, to look for what it names
 
@@ -40,9 +41,13 @@ class Member(NamedTuple):
     labels: str | None
 
 
-def is_label_file(name: str) -> bool:
-    name = name.rpartition("/")[2]
-    return name.lower().endswith(".txt") and not (name in NAMES_FILES or _NOT_LABELS.match(name))
+def label_files(folder: str, names: Iterable[str]) -> Iterator[str]:
+    """An image may be called license_plate or test, so for such names the contents decide."""
+    for name in names:
+        if (own := name.rpartition("/")[2]).lower().endswith(".txt"):
+            is_doubtful = own in NAMES_FILES or _OTHER_USES.match(own)
+            if not is_doubtful or _ROW.match(head_of(os.path.join(folder, name))):
+                yield name
 
 
 def swapped(folder: str, old: Iterable[str], new: str) -> str | None:
@@ -65,7 +70,7 @@ def label_folder(folder: str) -> str:
 
 def members_of(images: str | None, labels: str) -> list[Member]:
     """Of two folders that mirror each other."""
-    found = {name[:-4]: name for name in files_in(labels, (".txt",)) if is_label_file(name)}
+    found = {name[:-4]: name for name in label_files(labels, files_in(labels, (".txt",)))}
     prefix, names = os.path.join(labels, ""), files_in(images, IMAGE_SUFFIXES) if images else []
     paths = {stem: prefix + name for stem, name in found.items()}
     stems, folder = list(map(without_suffix, names)), os.path.join(images or "", "")
@@ -96,7 +101,7 @@ def members_listed(path: str, bases: list[str]) -> list[Member]:
         places += [os.path.join(base, end) for end in _endings(folder) for base in bases]
         for place in [*places, bases[0]]:
             images, labels = entries(place)[0], entries(own := label_folder(place))[0]
-            if any(map(is_label_file, labels)) or any(map(is_image, images)):
+            if any(label_files(own, labels)) or any(map(is_image, images)):
                 return place, set(images), own, set(labels)
         raise InputError(f"{printable(path)} lists images in {show(folder)}, which is not there")
 
@@ -199,6 +204,8 @@ class Description:
     def _members_at(self, entry: str, split: str) -> tuple[list[Member], bool]:
         roots = self._roots()
         for place in self._places(entry, roots):
+            if split_in(entry) not in (None, split_in(os.path.abspath(place))):
+                continue  # shortened so far that it is no longer that split's
             if os.path.isfile(place):
                 return members_listed(place, roots), True
             if os.path.isdir(place) or label_folder(place) != place:
@@ -239,7 +246,9 @@ def stems_of_other_folders(labels: str) -> dict[str, list[str]]:
     """For a folder such as labels/val or valid/labels."""
     others = {split: swapped(labels, SPLIT_NAMES, split) for split in SPLIT_NAMES}
     return {
-        split: [name[:-4] for _, names in walk(folder) for name in names if is_label_file(name)]
+        split: [
+            name[:-4] for at, names in walk(folder) for name in label_files(f"{folder}/{at}", names)
+        ]
         for split, folder in others.items()
         if folder and os.path.isdir(folder) and not os.path.samefile(folder, labels)
     }

@@ -1,5 +1,6 @@
 """What the fields of YOLO's lines are: a class, a shape and, for a prediction, a score."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from detval.core.ids import Ids
 from detval.errors import InputError
 from detval.io import roles
 from detval.io.request import Request
+from detval.io.sheets import warn_of_skipped
 from detval.io.text_rows import TextRows
 
 _MOST_FRACTION = 2  # shapes may reach past the image
@@ -31,9 +33,11 @@ class Shapes(NamedTuple):
     conventions: Conventions
 
 
-def read_objects(rows: TextRows, skeleton: Skeleton | None, request: Request) -> Shapes:
+def read_objects(
+    rows: TextRows, skeleton: Skeleton | None, has_yaml: bool, request: Request
+) -> Shapes:
     if skeleton is None and request.options.format != "yolo-polygon":
-        skeleton = _skeleton_of_labels(rows, request)
+        skeleton = _skeleton_of_labels(rows, has_yaml, request)
     lengths = rows.counts - 1
     if skeleton is None:
         hint = "; if the last is a score, these are predictions, which come second"
@@ -49,7 +53,7 @@ def _classes(rows: TextRows) -> Ids:
     return labels
 
 
-def _skeleton_of_labels(rows: TextRows, request: Request) -> Skeleton | None:
+def _skeleton_of_labels(rows: TextRows, has_yaml: bool, request: Request) -> Skeleton | None:
     """Without a kpt_shape, a pose shows by its visibilities."""
     is_stated = request.options.format == "yolo-pose"
     if not len(rows) or ((count := int(rows.counts[0]) - 5) < 2 and not is_stated):
@@ -61,13 +65,18 @@ def _skeleton_of_labels(rows: TextRows, request: Request) -> Skeleton | None:
             return Skeleton(count // 3, 3)
     if is_stated or (request.field == "keypoints" and count % 2 == 0):
         return Skeleton(max(count // 2, 1), 2)
-    if is_uniform and count % 2 == 0 and count != 4 and len(rows) >= 2 * _ENOUGH_ROWS:
-        raise InputError(
-            f"{rows.locate(0)}, like every line, has {count + 5} fields, which fit a polygon and a "
-            "pose alike; pass the data.yaml, or format='yolo-polygon' or 'yolo-pose'",
-            ("format", None),
-        )
+    is_suspect = is_uniform and len(rows) >= 2 * _ENOUGH_ROWS and not has_yaml
+    if is_suspect and count % 2 == 0 and count != 4:
+        raise _polygon_or_pose(rows, "pass the data.yaml, or")
     return None
+
+
+def _polygon_or_pose(rows: TextRows, way: str) -> InputError:
+    return InputError(
+        f"{rows.locate(0)}, like every line, has {rows.counts[0]} fields, which fit a polygon and "
+        f"a pose alike; {way} format='yolo-polygon' or 'yolo-pose'",
+        ("format", None),
+    )
 
 
 def _geometry(
@@ -103,9 +112,22 @@ def _around(polygons: Points) -> np.ndarray:
     return from_xywh(to_xywh(polygons.corners(), "xyxy", None), "cxcywh")
 
 
+def without_empty_outlines(rows: TextRows, source: str, request: Request) -> TextRows:
+    """Ultralytics writes a line even for a mask of which no outline is left."""
+    is_empty = np.isin(rows.counts, (2, 4, 6) if request.field == "segmentation" else (2, 4))
+    if rows.counts.max(initial=0) < 8 or not is_empty.any():
+        return rows
+    warn_of_skipped(source, Counter({"empty outline": int(is_empty.sum())}), request.findings)
+    return rows.take(~is_empty)
+
+
 def read_predictions(rows: TextRows, skeleton: Skeleton | None, request: Request) -> Shapes:
     counts = rows.counts
     rows.refuse(counts < 6, f"has {{fields}}, {_NO_SCORES}")
+    problem = (
+        "has a word in field 2; a class name with a space would be two fields, so use its index"
+    )
+    rows.refuse(np.isnan(rows.field(1)) & (counts == 7), problem)
     if len(rows) and (counts == 6).all() and (other := _other_layout(rows)):
         return read_by_titles(rows, other, request)
     last = rows.number(counts - 1)
@@ -113,7 +135,7 @@ def read_predictions(rows: TextRows, skeleton: Skeleton | None, request: Request
     # A tracker's id follows the score. Beside other whole numbers, a 1 is no score either.
     is_tracked = is_id & bool((last[is_id] > 1).any())
     if skeleton is None and request.options.format != "yolo-polygon":
-        skeleton = _skeleton_of_predictions(counts - is_tracked, request)
+        skeleton = _skeleton_of_predictions(rows, counts - is_tracked, request)
     if skeleton is None:
         is_tracked |= is_id & (counts % 2 == 1)
     lengths = counts - 2 - is_tracked
@@ -125,18 +147,26 @@ def read_predictions(rows: TextRows, skeleton: Skeleton | None, request: Request
         skeleton = None if (lengths == 4).all() else skeleton
     else:
         is_short = lengths % 2 == 1
+    problem = "ends in a whole number above 1, which is a track's id or a percentage, "
+    rows.refuse(is_short & is_tracked, f"{problem}{_NO_SCORES}, or write scores from 0 to 1")
     rows.refuse(is_short, f"has {{fields}}, {_NO_SCORES}")
     columns, conventions = _geometry(rows, lengths, skeleton, is_ground_truth=False)
     return Shapes(_classes(rows), columns | {"score": rows.number(lengths + 1)}, conventions)
 
 
-def _skeleton_of_predictions(counts: np.ndarray, request: Request) -> Skeleton | None:
+def _skeleton_of_predictions(
+    rows: TextRows, counts: np.ndarray, request: Request
+) -> Skeleton | None:
     is_stated = request.options.format == "yolo-pose" or request.field == "keypoints"
     if not len(counts) or (count := int(counts[0]) - 6) <= 0:
         return None
-    is_uniform = len(counts) >= _ENOUGH_ROWS and (counts == count + 6).all()
-    if not is_stated and (not is_uniform or count in (1, 3, 4)):
-        return None
+    if not is_stated:
+        if (counts != count + 6).any() or count in (1, 3, 4):
+            return None
+        if count % 2 == 0:
+            raise _polygon_or_pose(
+                rows, "if save_conf was on, use --dt-format, or load_detections with"
+            )
     if count % 3 == 0 or count % 3 == 2:  # the latter lacks its score
         return Skeleton((count + 1) // 3, 3)
     return Skeleton((count + 1) // 2, 2)

@@ -1,5 +1,7 @@
 """Finds each detection's image in the ground truth: by file name, or else by id."""
 
+import re
+
 import numpy as np
 
 from detval._kernels.table import NO_KEY
@@ -101,6 +103,8 @@ def link_images(
             hint = ", and that image_id is no index into the data set" * (
                 detections.image_ids.at(row) == 0
             )
+            if re.search(r"-[2-9]$", str(detections.image_ids.at(row))):
+                hint = "; Ultralytics adds -2 to a stem that it has seen, so give each its own"
             findings.refuse(
                 "unknown image",
                 f"{detections.locate(row)}{more_like_it(len(rows))} has {image}, which {problem} "

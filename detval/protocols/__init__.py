@@ -26,9 +26,11 @@ def _named(name: str) -> list[Protocol]:
 
 
 def check_name(option: str, given: Any) -> str:
-    return (
-        given if isinstance(given, str) and _named(given) else choice(option, given, PROTOCOL_NAMES)
-    )
+    if isinstance(given, str) and _named(given):
+        return given
+    if str(given).startswith("ultralytics-"):
+        raise InputError(f"{option} takes a whole version, as in 'ultralytics-8.3.253'")
+    return choice(option, given, PROTOCOL_NAMES)
 
 
 def default_geometry(name: str) -> str | None:

@@ -5,4 +5,6 @@ from dataclasses import replace
 from detval.protocols.voc import VOC07
 
 DOTA = replace(VOC07, name="dota", only=("rotated", "bbox"), is_strict=True)
-DOTA_15 = replace(DOTA, name="dota-1.5", ignored_fields=("iscrowd", "ignore"))
+DOTA_15 = replace(
+    DOTA, name="dota-1.5", ignored_fields=("iscrowd", "ignore"), counted_fields=("difficult",)
+)

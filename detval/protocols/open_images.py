@@ -11,11 +11,12 @@ import numpy as np
 
 from detval._kernels.read_objects import BadValue
 from detval.core.annotations import Categories, rows_in
-from detval.core.dataset import Dataset
+from detval.core.dataset import Dataset, Listings
 from detval.core.ids import Id, Ids
 from detval.core.repeats import fingerprints
 from detval.core.summary import Row, recall_rows, rows_at_thresholds
 from detval.errors import Findings, InputError
+from detval.io.catalogues import with_more_images
 from detval.io.columns import GroundTruth
 from detval.protocols import federated
 from detval.protocols.federated import NEGATIVE
@@ -61,8 +62,8 @@ def _with_labels(inputs: Inputs, findings: Findings) -> Inputs:
         raise InputError(f"{objects.source}: each of {_POSITIVE} {problem}") from None
     listings[NEGATIVE] = objects.listings.get(NEGATIVE, (Ids.of([]), Ids.of([])))
     if labels is not None:
-        listings = {_POSITIVE: labels.positive, NEGATIVE: labels.negative}
-    elif not (lists or objects.images.any_has(NEGATIVE)):
+        return _with_verified(inputs, {_POSITIVE: labels.positive, NEGATIVE: labels.negative})
+    if not (lists or objects.images.any_has(NEGATIVE)):
         listings = {}
         findings.warn(
             "image labels",
@@ -73,13 +74,53 @@ def _with_labels(inputs: Inputs, findings: Findings) -> Inputs:
     return inputs._replace(ground_truth=replace(objects, listings=listings))
 
 
+def _by_id_or_name(labels: Ids, categories: Categories) -> Ids:
+    distinct, own = labels.unique(), categories.ids.tolist()
+    by_name = {name: own[at] for at, name in enumerate(categories.names) if name}
+    pairs = zip(distinct.tolist(), categories.ids.find(distinct).tolist(), strict=True)
+    ids = Ids.of(by_name.get(str(label), label) if at < 0 else label for label, at in pairs)
+    return ids.take(distinct.find(labels))
+
+
+def _with_verified(inputs: Inputs, listings: Listings) -> Inputs:
+    """A table of boxes lacks the images and classes that have only such labels."""
+    objects, detections, _ = inputs
+    listings = {
+        k: (at, _by_id_or_name(own, objects.categories)) for k, (at, own) in listings.items()
+    }
+    images, classes = (
+        one.joined(other).unique() for one, other in zip(*listings.values(), strict=True)
+    )
+    for noun, own, listed in (
+        ("images", images, objects.images),
+        ("classes", classes, objects.categories),
+    ):
+        if len(own) and len(listed.ids) and listed.ids.find(own).max() < 0:
+            problem = f"has none of the {noun} of {objects.source}, only {show(own.tolist()[:7])}"
+            raise InputError(f"image_labels {problem}")
+    objects = replace(objects, listings=listings)
+    if not objects.conventions.lists_all_images:
+        is_new = (objects.images.ids.find(images) < 0) & (
+            detections.image_ids.unique().find(images) >= 0
+        )
+        extra = images.take(is_new).tolist()
+        objects = replace(
+            objects, images=with_more_images(objects.images, extra, [""] * len(extra))
+        )
+    predicted = classes.take(detections.category_ids.unique().find(classes) >= 0)
+    return _with_classes(inputs._replace(ground_truth=objects), predicted)
+
+
 def _ancestors(objects: GroundTruth, settings: Settings) -> dict[Id, set[Id]]:
     parents = defaultdict(set)
-    own = zip(objects.categories.ids.tolist(), objects.categories.attribute("parents"), strict=True)
-    pairs = [(child, parent) for child, listed in own for parent in as_list(listed or [])]
-    for child, parent in pairs if settings.hierarchy is None else settings.hierarchy:
-        if not isinstance(parent, int | str):
-            raise InputError(f"{objects.source}: parents must be ids, not {show(parent)}")
+    stated = objects.categories.attributes.get("parents", ())
+    own = zip(objects.categories.ids.tolist(), stated, strict=False)
+    pairs = [(child, one) for child, listed in own if listed is not None for one in as_list(listed)]
+    pairs = pairs if settings.hierarchy is None else settings.hierarchy
+    if odd := [parent for _, parent in pairs if not isinstance(parent, int | str)]:
+        raise InputError(f"{objects.source}: parents must be ids or names, not {show(odd[0])}")
+    ids = _by_id_or_name(Ids.of(chain.from_iterable(pairs)), objects.categories).tolist()
+    for child, parent in zip(ids[::2], ids[1::2], strict=True):
         parents[child].add(parent)
     ancestors = {}
     for child in list(parents):
@@ -106,18 +147,27 @@ def _spread(labels: Ids, relatives: Mapping[Id, Any], listed: Ids) -> tuple[np.n
     return rows, listed.take(others[rows_in(ends[classes], ends[classes + 1])])
 
 
-def _with_classes(categories: Categories, wanted: Ids) -> Categories:
-    """A parent may have no boxes of its own."""
+def _with_classes(inputs: Inputs, wanted: Ids) -> Inputs:
+    """Those that have no boxes of their own. A model that counts the classes does not know them."""
+    objects, detections, settings = inputs
+    categories = objects.categories
     if not (extra := wanted.take(categories.ids.find(wanted) < 0).tolist()):
-        return categories
+        return inputs
+    if isinstance(way := settings.label_map, str):
+        numbered = enumerate(categories.ids.tolist(), way.endswith("1"))
+        settings = settings.changed(label_map={int(label): id_ for label, id_ in numbered})
     ids, order, _ = Ids.of([*categories.ids.tolist(), *extra]).distinct()
     names = [*categories.names, *(one if isinstance(one, str) else "" for one in extra)]
-    return Categories(ids, {"name": np.array(names, object)[order]})
+    attributes = {
+        key: np.append(column, [None] * len(extra))[order]
+        for key, column in categories.attributes.items()
+    } | {"name": np.array(names, object)[order]}
+    return Inputs(replace(objects, categories=Categories(ids, attributes)), detections, settings)
 
 
 def _along_the_hierarchy(inputs: Inputs, findings: Findings) -> Inputs:
     objects = inputs.ground_truth
-    if not (ancestors := _ancestors(objects, inputs.settings)):
+    if not (len(objects.categories.ids) and (ancestors := _ancestors(objects, inputs.settings))):
         return inputs
     if objects.categories.ids.find(Ids.of(ancestors)).max() < 0:
         raise InputError(
@@ -127,8 +177,8 @@ def _along_the_hierarchy(inputs: Inputs, findings: Findings) -> Inputs:
     for child, own in ancestors.items():
         for ancestor in own:
             descendants[ancestor].add(child)
-    categories = _with_classes(objects.categories, Ids.of({**ancestors, **descendants}))
-    listings = {}
+    inputs = _with_classes(inputs, Ids.of({**ancestors, **descendants}))
+    categories, listings = inputs.ground_truth.categories, {}
     for name, (images, labels) in objects.listings.items():
         rows, others = _spread(
             labels, descendants if name == NEGATIVE else ancestors, categories.ids
@@ -176,7 +226,8 @@ def _rows(settings: Settings) -> list[Row]:
 
 OPEN_IMAGES: Protocol = replace(
     VOC, name="openimages", only=("bbox",), max_dets=(10_000,), ignored_fields=(), crowds="groups",
-    counts_pixels=False, rows=_rows, fields=("is_group_of", _POSITIVE), image_lists=(NEGATIVE,),
+    counts_pixels=False, rows=_rows, fields=("is_group_of", _POSITIVE),
+    image_lists=(NEGATIVE, _POSITIVE), needs_image_lists=False,
     refused=("area_ranges", "class_agnostic", "inclusive_pixels"),
     preparations=(
         Preparation(None, _with_labels),

@@ -55,6 +55,7 @@ class Protocol:
     max_dets: tuple[int, ...] = (1, 10, 100)
     area_ranges: tuple[tuple[str, float, float], ...] = (ALL, SMALL, MEDIUM, LARGE)
     ignored_fields: tuple[str, ...] = ("iscrowd",)
+    counted_fields: tuple[str, ...] = ()  # flags that it disregards by design
     # A crowd absorbs the detections within it. A group does so too, and counts as one object.
     crowds: Literal["absorb", "ordinary", "deleted", "groups"] = "absorb"
     # A pose without labelled points is ignored, by its num_keypoints or its points, or is missed.
@@ -79,6 +80,8 @@ class Protocol:
     check: Callable[[Settings], None] | None = None  # refuses values that make none
     fields: tuple[str, ...] = ()  # of the inputs, to keep as attributes where they are there
     image_lists: tuple[str, ...] = ()  # the lists of classes that each image has
+    needs_image_lists: bool = True
+    score_field: str = "score"  # ranks a detection that has it
     rows: Callable[[Settings], list[Row]] = usual_rows  # of the summary
     extras: Callable[[Matches, int], Extras] | None = None  # fills the rows that are no AP or AR
 

@@ -26,7 +26,8 @@ _SMOOTHING = 101  # of those scores
 
 
 def _rows(settings: Settings) -> list[Row]:
-    labels = ("mAP50-95" if len(settings.thresholds) == 10 else "mAP", "mAP50", "mAP75")
+    is_usual = settings.thresholds == settings.protocol.iou_thresholds
+    labels = ("mAP50-95" if is_usual else "mAP", "mAP50", "mAP75")
     rows = zip(rows_at_thresholds(settings, "AP", "mAP"), labels, strict=True)
     extras = map(extra_row, ("precision", "recall", "score"), ("precision", "recall", "at score"))
     return [*(row._replace(label=label) for row, label in rows), *extras]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from detval.core.summary import Extras, Row, extra_row, rows_at_thresholds
 from detval.errors import Findings, InputError
 from detval.io.columns import Detections
 from detval.protocols.coco import COCO_POSES
-from detval.protocols.rules import ALL, Inputs, Preparation
+from detval.protocols.rules import ALL, Inputs, Preparation, Protocol
 from detval.settings import Settings
 from detval.utils.text import show
+
+Side = TypeVar("Side", bound=Annotations)
 
 # The data sets' per-point deviations, in thousandths.
 _CROWD = "79 79 72 72 62 62 107 107 87 87 89 89 79 79"
@@ -31,6 +33,8 @@ _PARTS = {
     "righthand": _HAND,
 }
 _COUNTS = {part: len(sigmas.split()) for part, sigmas in _PARTS.items()}
+_ALL = sum(_COUNTS.values())
+_NO_POINTS = np.uint16(FLAGS["num_keypoints of 0"])  # of a detection: none is visible
 _CROWDING = {"easy": (-np.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, np.inf)}
 
 XTCOCOTOOLS = replace(
@@ -77,6 +81,7 @@ def _by_crowding(matches: Matches, threads: int) -> Extras:
 CROWDPOSE = replace(
     XTCOCOTOOLS, name="crowdpose", bare_poses="num_keypoints", area_ranges=(ALL,),
     defaults={"sigmas": _sigmas(_CROWD), "use_area": False}, fields=("crowdIndex",),
+    refused=("area_ranges",),
     preparations=(Preparation(None, _with_crowd_index),), rows=_crowd_rows, extras=_by_crowding,
 )  # fmt: skip
 
@@ -86,7 +91,7 @@ def _points_of(side: Annotations, part: str) -> tuple[np.ndarray, np.ndarray]:
     count, first = _COUNTS[part], sum(list(_COUNTS.values())[: list(_COUNTS).index(part)])
     if (listed := side.attributes.get(f"{part}_kpts")) is None:
         sizes = set() if side.poses is None else set(side.poses.counts.tolist())
-        has_all, has_own = sizes == {sum(_COUNTS.values())}, part == "body" and sizes == {count}
+        has_all, has_own = sizes == {_ALL}, part == "body" and sizes == {count}
         if side.poses is None or not (has_all or has_own):
             field = "keypoints" if part == "body" else f"{part}_kpts"
             raise InputError(f"{side.source} needs {count} points in {field}, or 133 in keypoints")
@@ -108,45 +113,49 @@ def _points_of(side: Annotations, part: str) -> tuple[np.ndarray, np.ndarray]:
     return points, np.asarray(is_visible.any(axis=(1, 2)))
 
 
-def _with_points(side: Any, parts: tuple[str, ...], score: str) -> Any:
-    is_joined = not any(f"{part}_kpts" in side.attributes for part in parts)
+def _with_points(side: Side, parts: tuple[str, ...]) -> Side:
+    """Those of these parts, unless `keypoints` has just them."""
     total = sum(_COUNTS[part] for part in parts)
-    changes: dict[str, Any] = {}
-    if len(side) and not (is_joined and side.poses and (side.poses.counts == total).all()):
-        pieces, visible = zip(*(_points_of(side, part) for part in parts), strict=True)
-        flags = side.flags & ~np.uint16(FLAGS["num_keypoints of 0"])
-        flags |= ~np.any(visible, axis=0) * np.uint16(FLAGS["num_keypoints of 0"])
-        changes = {"poses": Points.of(np.hstack(pieces), np.full(len(side), total)), "flags": flags}
-    if isinstance(side, Detections) and changes and not side.all_have("bbox"):
-        # The body decides a detection's size class, whichever part is scored.
-        body = Points.of(
-            np.ascontiguousarray(_points_of(side, "body")[0]), np.full(len(side), _COUNTS["body"])
-        )
-        changes["boxes"] = np.where(
-            side.has("bbox")[:, None], side.boxes, measure_poses(body.points, body.spans)
-        )
-        changes["flags"] |= np.uint16(FLAGS["bbox"])
-    if isinstance(side, Detections) and score in side.attributes:
-        try:
-            scores = np.array(side.attributes[score], np.float64)
-        except (TypeError, ValueError):
-            raise InputError(f"{side.source}: each {score} must be a number") from None
-        changes["scores"] = np.where(np.isfinite(scores), scores, side.scores)
-    return replace(side, **changes)
+    is_joined = not any(f"{part}_kpts" in side.attributes for part in parts)
+    if not len(side) or (is_joined and side.poses and (side.poses.counts == total).all()):
+        return side
+    pieces, visible = zip(*(_points_of(side, part) for part in parts), strict=True)
+    flags = side.flags & ~_NO_POINTS | ~np.any(visible, axis=0) * _NO_POINTS
+    return replace(side, poses=Points.of(np.hstack(pieces), np.full(len(side), total)), flags=flags)
+
+
+def _with_body_boxes(detections: Detections) -> Detections:
+    """The body decides a detection's size class, whichever part is scored."""
+    poses, count = detections.poses, _COUNTS["body"]
+    if poses is None or detections.all_have("bbox") or set(poses.counts.tolist()) - {count, _ALL}:
+        return detections
+    boxes = measure_poses(poses.points, poses.spans[:, :1] + np.array([0, count]))
+    boxes = np.where(detections.has("bbox")[:, None], detections.boxes, boxes)
+    return replace(detections, boxes=boxes, flags=detections.flags | np.uint16(FLAGS["bbox"]))
+
+
+def _with_own_scores(detections: Detections, field: str) -> Detections:
+    try:
+        scores = np.array(detections.attributes.get(field, np.nan), np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{detections.source}: each {field} must be a number") from None
+    return replace(detections, scores=np.where(np.isfinite(scores), scores, detections.scores))
 
 
 def _with_parts(parts: tuple[str, ...], score: str, inputs: Inputs, findings: Findings) -> Inputs:
-    for side in inputs[:2]:
+    objects, detections, settings = inputs
+    for side in (objects, detections):
         side.require(["keypoints"], findings)
-    objects, detections = (_with_points(side, parts, score) for side in inputs[:2])
-    return Inputs(objects, detections, inputs.settings)
+    detections = _with_own_scores(_with_body_boxes(detections), score)
+    return Inputs(_with_points(objects, parts), _with_points(detections, parts), settings)
 
 
-def _whole_body(name: str, parts: tuple[str, ...]) -> Any:
+def _whole_body(name: str, parts: tuple[str, ...]) -> Protocol:
     score = f"{name.removeprefix('wholebody-')}_score" if parts != ("body",) else "score"
-    fields = [f"{part}_kpts" for part in parts if part != "body"] + [score] * (score != "score")
+    fields = [f"{part}_{kind}" for part in parts if part != "body" for kind in ("kpts", "score")]
     return replace(
-        XTCOCOTOOLS, name=name, fields=tuple(fields),
+        XTCOCOTOOLS, name=name, score_field=score,
+        fields=tuple(dict.fromkeys(fields + [score] * bool(fields))),
         defaults={"sigmas": _sigmas(" ".join(_PARTS[part] for part in parts))},
         preparations=(Preparation(None, partial(_with_parts, parts, score)),),
     )  # fmt: skip

@@ -17,8 +17,9 @@ from detval.utils import parallel
 _TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
 
 FLAG_BITS = {"iscrowd": 8, "ignore": 16, "difficult": 32}  # as stored
+NO_POINTS_BIT = 64  # its num_keypoints is 0
 
-Listing = tuple[tuple[int, ...], ...]  # an image's classes in each of the protocol's lists
+Listing = tuple[tuple[int, ...] | None, ...]  # an image's classes in each of the protocol's lists
 
 
 class Rows(NamedTuple):
@@ -29,11 +30,12 @@ class Rows(NamedTuple):
     boxes: np.ndarray  # float32 or float64 [N, 4], as they were written; NaN where there is none
     values: np.ndarray  # float32 or float64 [N]: scores, or areas with NaN where there is none
     flags: np.ndarray | None  # targets only; int64 [N]: FLAG_BITS
-    points: np.ndarray | None  # float64 [N, K, 2] if keypoints are scored; see `Points`
+    points: np.ndarray | None  # float64: poses [N, K, 2] as in `Points`, or rotated boxes [N, 9]
     masks: Masks | None
     box_types: tuple[Any, ...]  # the dtypes that the boxes came in
     all_boxed: bool
     label_names: tuple[Id, ...] = ()  # the labels are the keys of `Ids` with these
+    is_rotated: bool = False  # they came with rotated boxes, scored or not
 
     @property
     def category_ids(self) -> Ids:
@@ -80,7 +82,13 @@ class Batch(NamedTuple):
     targets: Rows | None  # None beside a ground-truth file
     sizes: np.ndarray | None  # int32 [I, 2]: height and width, if the targets need them
     listings: list[Listing] | None
-    is_partial: bool = False  # from tables, so other batches may have more of an image's rows
+    # From tables, so other batches may have more of an image's rows. It has the ids of the
+    # targets' images, each with its file's name.
+    tabled: dict[Id, str] | None = None
+
+    @property
+    def is_partial(self) -> bool:
+        return self.tabled is not None
 
     @property
     def image_count(self) -> int:
@@ -93,7 +101,7 @@ class Batch(NamedTuple):
             None if self.targets is None else self.targets.take(images),
             None if self.sizes is None else self.sizes[images],
             None if self.listings is None else [self.listings[image] for image in images],
-            self.is_partial,
+            self.tabled,
         )
 
 
@@ -118,19 +126,21 @@ class Contents:
 
 def concatenate(batches: Sequence[Batch], threads: int = 1) -> Batch:
     """At least one batch, all read in one way. The values come out as float64."""
-    ids, predictions, targets, sizes, listings, are_partial = zip(*batches, strict=True)
+    ids, predictions, targets, sizes, listings, tabled = zip(*batches, strict=True)
     return Batch(
         None if ids[0] is None else list(chain.from_iterable(ids)),
         _concatenate_rows(predictions, threads),
         None if targets[0] is None else _concatenate_rows(targets, threads),
         None if sizes[0] is None else np.concatenate(sizes),
         None if listings[0] is None else list(chain.from_iterable(listings)),
-        any(are_partial),
+        None if tabled[0] is None else {k: v for own in tabled for k, v in own.items()},
     )
 
 
 def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
-    counts, labels, boxes, values, flags, points, masks, types, boxed, _ = zip(*pieces, strict=True)
+    counts, labels, boxes, values, flags, points, masks, types, boxed, *_ = zip(
+        *pieces, strict=True
+    )
     names = Ids.of(dict.fromkeys(name for piece in pieces for name in piece.label_names))
     if names.names:
         labels = tuple(piece.category_ids.with_names(names.names).keys for piece in pieces)
@@ -145,6 +155,7 @@ def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
         tuple(set().union(*types)),
         all(boxed),
         names.names,
+        any(piece.is_rotated for piece in pieces),
     )
 
 

@@ -97,9 +97,13 @@ class Collection:
         if batch.ids is None:
             self._warn_of_lookalikes(batch, findings)
             return batch, Ids(np.arange(batch.image_count, dtype=np.int64))
-        if len(self._homes or set(map(str, batch.ids))) < batch.image_count:
+        if batch.tabled:
+            from detval.training.tables import linked_ids
+
+            batch = batch._replace(ids=linked_ids(batch))
+        if len(self._homes or set(map(str, batch.ids or ()))) < batch.image_count:
             whole = _with_parts_joined if batch.is_partial else _without_repeats
-            batch = whole(batch, _copies(batch.ids), findings)
+            batch = whole(batch, _copies(batch.ids or []), findings)
         return batch, Ids.of(batch.ids or ())
 
     def _warn_of_lookalikes(self, batch: Batch, findings: Findings) -> None:

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.table import FLAGS
 from detval.core.annotations import Categories, Images
 from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
 from detval.settings import Settings
-from detval.training.batches import FLAG_BITS, Batch, Rows
+from detval.training.batches import FLAG_BITS, NO_POINTS_BIT, Batch, Rows
+from detval.training.rotated_rows import as_written
 from detval.utils.text import counted, show
 
 _BY_ID = "{side}: row {row} of image {image}"
@@ -24,16 +26,19 @@ def _common_columns(
         image = int(spans[:, 1].searchsorted(row, "right"))
         return where.format(side=side, row=row - spans[image, 0], image=show(ids.at(image)))
 
+    shapes = {"keypoints": rows.points}
+    if rows.points is not None and settings.geometry.field == "poly":
+        shapes = {"poly": rows.points[:, :8]}
     return {
         "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": rows.category_ids,
         "bbox": rows.boxes, "segmentation": rows.masks, "source": side, "locate": locate,
-        "poly" if settings.geometry.field == "poly" else "keypoints": rows.points, "copy": False,
+        **shapes, "copy": False,
     }  # fmt: skip
 
 
 def to_detections(rows: Rows, ids: Ids, settings: Settings, where: str = _BY_ID) -> Detections:
     columns = _common_columns(rows, ids, "predictions", settings, where)
-    return Detections.from_columns(**columns, score=rows.values)
+    return as_written(Detections.from_columns(**columns, score=rows.values), rows)
 
 
 def to_ground_truth(
@@ -43,10 +48,12 @@ def to_ground_truth(
     """A batch without targets gives just its images."""
     sorted_ids, order, _ = ids.distinct()
     images: Any = Images.of(sorted_ids, None if batch.sizes is None else batch.sizes[order])
-    if batch.listings:
+    if batch.listings is not None:
         heights, widths = (images.sizes if batch.sizes is None else batch.sizes).T
-        lists = zip(settings.protocol.image_lists, zip(*batch.listings, strict=True), strict=True)
-        images = {"id": ids.tolist(), "height": heights, "width": widths, **dict(lists)}
+        images = {"id": ids.tolist(), "height": heights, "width": widths}
+        for at, name in enumerate(settings.protocol.image_lists):
+            if any(listing[at] is not None for listing in batch.listings):
+                images[name] = [listing[at] or () for listing in batch.listings]
     if (rows := batch.targets) is None or rows.flags is None:
         return GroundTruth.from_columns(image_id=[], category_id=[], images=images)
     flags: Any = {key: rows.flags & bit != 0 for key, bit in FLAG_BITS.items()}
@@ -54,6 +61,8 @@ def to_ground_truth(
         **_common_columns(rows, ids, "targets", settings, where), **flags, area=rows.values,
         images=images, categories=categories, box_format=settings.box_format,
     )  # fmt: skip
+    is_bare = (rows.flags & NO_POINTS_BIT != 0) * np.uint16(FLAGS["num_keypoints of 0"])
+    objects = as_written(replace(objects, flags=objects.flags | is_bare), rows)
     if not len(inverted := np.flatnonzero((objects.boxes[:, 2] < 0) | (objects.boxes[:, 3] < 0))):
         return objects
     findings.warn(

@@ -57,18 +57,20 @@ class Evaluator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(migration.upgraded(state))
 
-    def update(self, predictions: Any, targets: Any = None) -> None:
+    def update(self, predictions: Any, targets: Any = None, *, columns: Any = None) -> None:
         """Keeps a copy of a batch: one dict an image, of lists, arrays or tensors.
 
         `predictions` have `boxes`, `scores` and `labels`, and `targets` `boxes` and `labels`.
         Either may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`.
         Beside a ground truth, only the targets' `image_id` is read. Both may instead be data
-        frames, as `evaluate` takes them. A batch that raises `InputError` leaves nothing behind.
+        frames, as `evaluate` takes them, with its `columns`. A batch that raises `InputError`
+        leaves nothing behind.
 
         >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
         >>> Evaluator(box_format="xyxy").update([image], [image])
         """
-        self._collection.add(read_batch(predictions, targets, self._settings, self._ground_truth))
+        batch = read_batch(predictions, targets, self._settings, self._ground_truth, columns)
+        self._collection.add(batch)
 
     def compute(self, *, sync: bool = True, group: Any = None) -> Result:
         """The `Result` of the images so far, each once. More may be added afterwards.

@@ -37,7 +37,10 @@ LABELS = Field("labels", limit=2**32)
 SCORES = Field("scores")
 BOXES = Field("boxes", width=4, default=np.nan)
 AREA = Field("area", default=np.nan)
-_ROW_KEYS = ("labels", "boxes", "scores", "masks", "keypoints", "poly", "area", *FLAG_BITS)
+POINT_COUNTS = Field("num_keypoints", limit=2**32, default=1)
+_ROW_KEYS = (
+    "labels", "boxes", "scores", "masks", "keypoints", "num_keypoints", "poly", "area", *FLAG_BITS,
+)  # fmt: skip
 
 
 class Records:

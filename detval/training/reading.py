@@ -13,13 +13,14 @@ from detval.core.names import find_file_names
 from detval.errors import Findings, InputError
 from detval.io.columns import GroundTruth
 from detval.io.shapes import to_masks, to_points
-from detval.io.tensors import to_image_id, to_integers, type_name
+from detval.io.tensors import to_column, to_image_id, to_integers, type_name
 from detval.join import join
 from detval.settings import Settings
-from detval.training.batches import FLAG_BITS, Batch, Listing, Rows, join_masks
+from detval.training.batches import FLAG_BITS, NO_POINTS_BIT, Batch, Listing, Rows, join_masks
 from detval.training.columns import to_detections, to_ground_truth
-from detval.training.conforming import conform, in_corners
-from detval.training.fields import AREA, BOXES, LABELS, SCORES, Field, Records
+from detval.training.conforming import conform
+from detval.training.fields import AREA, BOXES, LABELS, POINT_COUNTS, SCORES, Field, Records
+from detval.training.rotated_rows import WIDTH, has_rotated_boxes
 from detval.utils.text import counted, show
 
 # By COCO's field.
@@ -28,14 +29,17 @@ _FLAGS = {Field(key, limit=2, default=0): bit for key, bit in FLAG_BITS.items()}
 
 
 def read_batch(
-    predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None
-) -> Batch:
+    predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None,
+    columns: Any = None,
+) -> Batch:  # fmt: skip
     if targets is None and file is None:
         raise InputError("update needs targets, since the Evaluator was given no ground truth")
     if hasattr(predictions, "shape") and not hasattr(predictions, "dtype"):
         from detval.training.tables import read_tables
 
-        return read_tables(predictions, targets, settings, file)
+        return read_tables(predictions, targets, settings, file, columns)
+    if columns is not None:
+        raise InputError("columns is for data frames, not for a dict of each image")
     predicted = Records("predictions", predictions, settings.box_format)
     wanted = None if targets is None else Records("targets", targets, predicted.box_format)
     if wanted is not None and len(wanted.dicts) != len(predicted.dicts):
@@ -76,7 +80,7 @@ def _check_shapes(batch: Batch, settings: Settings) -> None:
     where = "{side}[{image}], row {row}"
     ground_truth = to_ground_truth(batch, indices, None, settings, findings, where)
     detections = to_detections(batch.predictions, indices, settings, where)
-    join(ground_truth, detections, in_corners(settings).changed(label_map=None), 1, findings)
+    join(ground_truth, detections, settings.changed(label_map=None), 1, findings)
 
 
 def _image_ids(predicted: Records, wanted: Records | None) -> list[Id] | None:
@@ -132,11 +136,16 @@ def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
         for field, bit in _FLAGS.items():
             if field.key in records.keys:
                 flags += records.column(field) * bit
+        if settings.protocol.drops_invisible and POINT_COUNTS.key in records.keys:
+            flags += (records.column(POINT_COUNTS) == 0) * NO_POINTS_BIT
     else:
         values = records.column(SCORES)
     all_boxed = "boxes" not in records.lacking
     types = (boxes.dtype, *map(type_name, records.odd_box_types)) if len(boxes) else ()
-    rows = Rows(records.counts, labels, boxes, values, flags, None, None, types, all_boxed)
+    rows = Rows(
+        records.counts, labels, boxes, values, flags, None, None, types, all_boxed,
+        is_rotated=has_rotated_boxes(records),
+    )  # fmt: skip
     if KEYS[settings.geometry.field] == "boxes" and all_boxed and "masks" not in records.keys:
         return rows
     return _with_shapes(rows, records, settings, is_target)
@@ -146,7 +155,8 @@ def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bo
     """Masks are kept where they are scored, or where a box or an area has to come from them."""
     scored, length = KEYS[settings.geometry.field], settings.geometry.point_count(settings)
     masks: list[Masks | None] = []
-    poses, unboxed = [np.empty((0, length, 2))], set(records.lacking.get("boxes", ()))
+    poses = [np.empty((0, WIDTH) if scored == "poly" else (0, length, 2))]
+    unboxed = set(records.lacking.get("boxes", ()))
     for index, (start, stop) in enumerate(rows.spans().tolist()):
         record, count = records.dicts[index], stop - start
         lacks_area = is_target and not (rows.values[start:stop] > 0).all()
@@ -157,10 +167,11 @@ def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bo
             convert: Any = partial(to_masks, count=count, must_be_finite=is_target)
             masks[-1], diverged = records.read(index, "masks", convert)
             rows.boxes[start:stop][diverged] = np.inf
-        if length and record.get(scored) is not None:
-            has_visibility = is_target and scored == "keypoints"
-            convert = partial(to_points, count=count, length=length, has_visibility=has_visibility)
+        if scored == "keypoints" and record.get(scored) is not None:
+            convert = partial(to_points, count=count, length=length, has_visibility=is_target)
             poses.append(records.read(index, scored, convert))
+        elif scored == "poly" and record.get(scored) is not None:
+            poses.append(records.read(index, scored, partial(to_column, width=WIDTH, count=count)))
         elif count and record.get(scored) is None and not (scored == "boxes" and masks[-1]):
             raise records.missing(index, scored, f", which iou_type={settings.iou_type!r} needs")
     points = np.concatenate(poses) if length else None
@@ -191,8 +202,10 @@ def _to_size(value: Any) -> np.ndarray:
 
 
 def _listings(wanted: Records, settings: Settings) -> list[Listing]:
-    def classes(index: int, key: str) -> tuple[int, ...]:
+    def classes(index: int, key: str) -> tuple[int, ...] | None:
         if wanted.dicts[index].get(key) is None:
+            if not settings.protocol.needs_image_lists:
+                return None
             raise wanted.missing(index, key, f", which protocol={settings.protocol.name!r} needs")
         return tuple(sorted(set(wanted.read(index, key, to_integers).ravel().tolist())))
 

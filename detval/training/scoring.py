@@ -1,11 +1,14 @@
 """The collected images -> a Result, by the same road as `detval.evaluate`."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from detval.core.annotations import Categories
+from detval.core.dataset import UNKNOWN
 from detval.core.ids import Id, Ids
+from detval.core.names import WORDS, match_names
 from detval.errors import Findings
 from detval.evaluation import read_and_score
 from detval.io.columns import Detections, GroundTruth
@@ -15,7 +18,7 @@ from detval.settings import Settings
 from detval.training.batches import Batch
 from detval.training.coarse_boxes import warn_of_coarse_boxes
 from detval.training.columns import to_detections, to_ground_truth
-from detval.training.conforming import in_corners
+from detval.training.rotated_rows import warn_of_unscored
 from detval.utils.text import counted
 
 _SHARED_FORMAT = " (here box_format holds for predictions and targets, so write both in one format)"
@@ -27,12 +30,12 @@ def score(
 ) -> Result:  # fmt: skip
     """`batch` comes from `Collection.distinct_images`. `findings` is trusting."""
     detections = to_detections(batch.predictions, ids, settings)
-    settings = in_corners(settings, has_file=file is not None)
     if not len(ids):
         findings.warn("no images", "no images were given to update(), so AP is undefined")
     for name, rows in (("predictions", batch.predictions), ("targets", batch.targets)):
         if rows is not None:
             warn_of_coarse_boxes(rows.boxes, rows.box_types, name, settings.box_format, findings)
+            warn_of_unscored(rows, name, settings, findings)
     # A table has no row for an image in which nothing was found, so all of the file's count.
     if batch.is_partial and file is not None:
         return read_and_score(file, detections, settings, threads, findings)
@@ -70,10 +73,15 @@ def _score_on_targets(
     assert batch.targets is not None
     annotated = batch.targets.category_ids.unique()
     predicted = _predicted_classes(detections, len(annotated), settings, findings)
+    names = [label for label in annotated.tolist() if isinstance(label, str)]
+    if names:  # which the join finds in any case
+        is_new = match_names(list(map(str, predicted)), np.full(len(predicted), -1), names, WORDS)
+        predicted = list(compress(predicted, is_new == UNKNOWN))
     classes, *_ = Ids.of(
         [*annotated.tolist(), *(settings.category_ids or ()), *predicted]
     ).distinct()
-    ground_truth = to_ground_truth(batch, ids, Categories(classes), settings, findings)
+    texts = {"name": np.array(list(map(str, classes.tolist())), object)} if names else {}
+    ground_truth = to_ground_truth(batch, ids, Categories(classes, texts), settings, findings)
     result = read_and_score(ground_truth, detections, settings, threads, findings)
     findings.found[:] = [
         replace(one, message=one.message + _SHARED_FORMAT) if one.kind == "box format" else one

@@ -97,3 +97,22 @@ def test_wholebody(part):
     own, key = expected("wholebody"), f"keypoints_{part}".removesuffix("_body")
     result = score("wholebody", protocol=f"wholebody-{part}".removesuffix("-wholebody"))
     assert result.stats == close(own[key]) and list(result.settings.sigmas) == own["sigmas"][key]
+
+
+def test_whole_bodies_in_one_field_have_the_same_size_classes():
+    found = json.loads((ROOT / "wholebody/dt.json").read_text())
+    parts = ["keypoints", *(f"{part}_kpts" for part in ("foot", "face", "lefthand", "righthand"))]
+    joined = [
+        {key: value for key, value in one.items() if key not in parts}
+        | {"keypoints": [number for part in parts for number in one[part]]}
+        for one in found
+    ]
+    result = quietly(ROOT / "wholebody/gt.json", joined, protocol="wholebody")
+    assert result.stats.tolist() == score("wholebody", protocol="wholebody").stats.tolist()
+
+
+def test_a_part_is_explained_only_from_a_result_that_kept_it():
+    steps = score("wholebody", protocol="wholebody").explain("wholebody-face").steps
+    assert steps["mAP"][-1] == score("wholebody", protocol="wholebody-face").map
+    with pytest.raises(ValueError, match="evaluate with protocol='wholebody-face'"):
+        score("wholebody", iou_type="keypoints").explain("wholebody-face")

@@ -135,7 +135,7 @@ def test_lrp_by_hand():
         ({"protocol": "ultralytics", "iou_type": "segm"}, "iou_type='segm'"),
         ({"protocol": "ultralytics", "area_ranges": {"a": (0, 1)}}, "takes no area_ranges"),
         ({"protocol": "ultralytics", "max_dets": [1, 10]}, "one max_dets"),
-        ({"protocol": "ultralytics-8"}, "protocol must be one of"),
+        ({"protocol": "ultralytics-8"}, "a whole version"),
         ({"protocol": "lvis-fixed", "max_dets": 300}, "takes no max_dets"),
         ({"protocol": "openimages", "class_agnostic": True}, "takes no class_agnostic"),
         ({"protocol": "openimages", "group_weight": 0.5}, "group_weight"),
@@ -188,3 +188,59 @@ def test_a_part_of_a_result_is_explained_on_its_images():
     assert (
         steps["mAP"][-1] == quietly(gt, detections, protocol="openimages", image_ids=[2, 3, 4]).map
     )
+
+
+def family(parents, ids=(2, 3)):
+    gt, dt = scene([(ids[0], BOX, {}), (ids[1], [50, 0, 10, 10], {})], [(ids[0], BOX)], ids)
+    gt["images"][0]["neg_category_ids"] = []
+    gt["categories"][0] |= {"name": "cat", "parents": parents}
+    gt["categories"][1] |= {"name": "animal"}
+    return gt, dt
+
+
+@pytest.mark.parametrize("parents", [["animal"], [0], 0])
+def test_a_parent_goes_by_id_or_name(parents):
+    table = detval.evaluate(*family(parents, (2, 0)), protocol="openimages").per_class()
+    assert list(table["id"]) == [0, 2] and table["objects"].tolist() == [2, 1]
+
+
+def test_contiguous_labels_do_not_count_an_unlisted_parent():
+    gt, [found] = family([1])
+    options = {"protocol": "openimages", "label_map": "contiguous-from-0"}
+    table = quietly(gt, [found | {"category_id": 0}], **options).per_class()
+    assert table["AP"].tolist() == [0, 1, 0]
+
+
+def test_image_labels_must_fit_and_bring_their_own_images_and_classes(tmp_path):
+    header = "ImageID,LabelName,XMin,XMax,YMin,YMax"
+    gt = layouts.put(tmp_path / "gt.csv", f"{header}\na,/m/1,.1,.5,.1,.5")
+    rows = [
+        f"{start},.1,.5,.1,.5,.{n}" for n, start in enumerate(["a,/m/1", "b,/m/1", "a,/m/2"], 1)
+    ]
+    dt = layouts.put(tmp_path / "dt.csv", "\n".join([f"{header},Score", *rows]))
+
+    def score(text):
+        labels = layouts.put(tmp_path / "labels.csv", f"ImageID,LabelName,Confidence\n{text}")
+        return detval.evaluate(gt, dt, protocol="openimages", image_labels=labels)
+
+    result = score("a,/m/1,1\nb,/m/1,0\na,/m/2,0")
+    assert result.map == 0.5 and not result.warnings
+    for text, noun in (("z,/m/1,1", "images"), ("a,cat,1", "classes")):
+        with pytest.raises(detval.InputError, match=f"none of the {noun}"):
+            score(text)
+
+
+def test_results_without_image_labels_can_be_compared():
+    result = quietly(*scene([(1, BOX, {})], [(1, BOX)]), protocol="openimages")
+    assert detval.compare(result, result, 0).metrics["difference"][0] == 0
+
+
+def test_dota_does_not_warn_of_its_own_rules():
+    diamond = {"poly": [5, 0, 10, 5, 5, 10, 0, 5], "difficult": 1}
+    gt, dt = scene([(1, BOX, diamond)], [(1, BOX)])
+    assert not detval.evaluate(gt, dt, protocol="dota-1.5", iou_type="bbox").warnings
+
+
+def test_an_explanation_takes_the_largest_of_several_limits():
+    result = quietly(*scene([(1, BOX, {})], [(1, BOX)]), max_dets=[1, 10, 100])
+    assert result.explain("ultralytics").steps["mAP"][-1] == pytest.approx(0.995)

@@ -27,7 +27,9 @@ def find_format(probe: Probe, request: Request) -> Any:
     if probe.is_folder:
         raise InputError(
             f"{probe.name} is a folder with no labels in a format that detval reads "
-            f"({', '.join(FORMATS)}); it holds {show(probe.folders + probe.files)}",
+            f"({', '.join(FORMATS)}); it holds {show(probe.folders + probe.files)}"
+            + ", and a JSON file is passed by its own path"
+            * probe.holds((".json",)),
             ("format", None),
         )
     return import_module(f"{__name__}.coco")  # which says what is wrong with it

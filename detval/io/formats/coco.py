@@ -36,7 +36,8 @@ from detval.utils.text import show
 # No evaluation can do without these. Faults in other fields wait until the field is needed.
 _ESSENTIAL_FIELDS = ("record", "image entry", "image_id", "category_id", "score", "area")
 _OWN_KEYS = re.compile(r'"(annotations|images|info|licenses)"\s*:|^[^{]*\{[^{]*"category_id"\s*:')
-_OTHERS_KEYS = re.compile(r'"(shapes|imageData|objects)"\s*:\s*[\[{"n]')  # LabelMe's, a table's
+# LabelMe's, or a table's.
+_OTHERS_KEYS = re.compile(r'"(shapes|imageData|objects)"\s*:\s*[\[{"n]|"(x1|xmin)"\s*:')
 
 
 class Document(NamedTuple):
@@ -208,9 +209,10 @@ def _from_objects(given: Any, name: str, table: Table, request: Request) -> Docu
         *read_list(image_table, images or [], name, "images"),
         *read_list(table, annotations, name, list_name),
     )
-    # A model writes the same fields for each detection.
+    # Only poses have fields that a protocol reads, and looking through all records takes time.
+    is_plain = are_results and not len(table.columns()["points"])
     attributes = (
-        _attributes_in(annotations, request, annotations[:1] if are_results else annotations),
+        _attributes_in(annotations, request, annotations[:1] if is_plain else annotations),
         _attributes_in(images or [], request, images or []),
     )
     image_columns = None if images is None else image_table.columns()

@@ -38,11 +38,18 @@ def read(probe: Probe, request: Request) -> Sheet:
         )
     subsets = {image.get("subset", "") for image in root.iterfind("image")} - {""}
     split, seen = one_of_several(path, subsets, request.options.split), Counter[str]()
+    names = set[str]()
     for image in root.iterfind("image"):
         is_chosen = split in (None, image.get("subset"))
         if is_chosen:
             if not (name := image.get("name")):
                 raise InputError(f"{Place(path, 'image', seen['image'])} has no name")
+            if name in names:
+                raise InputError(
+                    f"{Place(path, 'image', seen['image'])} is the second image called "
+                    f"{show(name)}; export the project's tasks one by one"
+                )
+            names.add(name)
             drawings.add_image(name, to_side(image.get("height")), to_side(image.get("width")))
         for shape in image:
             if is_chosen:

@@ -8,11 +8,13 @@ import numpy as np
 from detval.core.conventions import Conventions
 from detval.errors import InputError
 from detval.io.class_files import corner_columns, read_class_files
+from detval.io.class_names import is_yaml
 from detval.io.files import Probe
 from detval.io.request import Request
 from detval.io.sheets import Sheet
-from detval.io.splits import into_split
+from detval.io.splits import into_split, split_folders, split_in
 from detval.io.text_rows import read_text_rows
+from detval.io.yolo_datasets import label_files
 from detval.utils.text import show
 
 _HEADERS = ("imagesource:", "gsd:")
@@ -24,9 +26,22 @@ _FOLDERS = ("labelTxt", "annfiles")
 def recognises(probe: Probe, request: Request) -> bool:
     if not request.is_ground_truth:
         return bool(probe.path and _results(probe))
-    if any(name in _FOLDERS for name in probe.folders):
+    if not (root := _root(probe)).is_folder:
+        return _has_lines(probe)
+    folders = [root, *(Probe(root.inside(name)) for name in split_folders(root.path))]
+    names = {name for folder in folders for name in folder.folders}
+    if "labels" not in names and names.intersection(_FOLDERS):
         return True
+    return _has_lines(probe)
+
+
+def _has_lines(probe: Probe) -> bool:
     return any(head.startswith(_HEADERS) or _LINE.match(head) for head in probe.heads(".txt"))
+
+
+def _root(probe: Probe) -> Probe:
+    """Roboflow puts a data.yaml beside the splits."""
+    return Probe(os.path.dirname(probe.path) or ".") if is_yaml(probe.path) else probe
 
 
 def read(probe: Probe, request: Request) -> Sheet:
@@ -35,9 +50,10 @@ def read(probe: Probe, request: Request) -> Sheet:
 
 
 def _read_labels(probe: Probe, request: Request) -> Sheet:
-    chosen = Probe(into_split(probe.path, request.options.split, must_exist=True))
+    chosen = Probe(into_split(_root(probe).path, request.options.split, must_exist=True))
     own = [name for name in _FOLDERS if name in chosen.folders]
     folder, members = (Probe(chosen.inside(own[0])) if own else chosen).members(".txt")
+    members = list(label_files(folder, members))
     rows = read_text_rows([os.path.join(folder, member) for member in members], request)
     firsts = rows.field(0)
     worded = np.flatnonzero(np.isnan(firsts)).tolist()
@@ -54,7 +70,8 @@ def _read_labels(probe: Probe, request: Request) -> Sheet:
         images=rows.locate.files, labels=rows.ids(8),
         columns={**corner_columns(rows.numbers(0, 8)), "difficult": difficult},
         conventions=Conventions(
-            box_layout="xyxy", lists_all_images=False, inclusive_pixels=True, is_rotated=True
+            box_layout="xyxy", lists_all_images=False, inclusive_pixels=True, is_rotated=True,
+            split=split_in(os.path.abspath(folder)),
         ),
     )  # fmt: skip
 

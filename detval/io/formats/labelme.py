@@ -44,6 +44,8 @@ def read(probe: Probe, request: Request) -> Sheet:
     for member in members:
         path = os.path.join(folder, member)
         document = parse_json(Source(name := printable(path), read_bytes(path)))
+        if isinstance(document, dict) and {"images", "annotations"} <= document.keys():
+            continue  # the same objects, converted to COCO
         if not (isinstance(document, dict) and isinstance(document.get("shapes"), list)):
             raise InputError(f"{name} has no list of 'shapes', as LabelMe's files do")
         # The file's own stem is the image's, whatever either was called when it was saved.

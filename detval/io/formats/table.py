@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.buffer import allocate
+from detval.core.conventions import ClassKind
 from detval.core.ids import Ids
 from detval.core.names import IMAGE_SUFFIXES
 from detval.errors import InputError
@@ -38,7 +39,7 @@ def recognises(probe: Probe, request: Request) -> bool:
     if probe.suffix in (".csv", ".tsv", ".jsonl", *_PARQUET) or probe.head.startswith("PAR1"):
         return True
     if probe.head.startswith(("{", "[")):
-        return '"objects"' in probe.head
+        return any(f'"{key}"' in probe.head for key in ("objects", "x1", "xmin"))
     return probe.suffix == ".txt" and bool(_HEADER.match(probe.head))
 
 
@@ -73,8 +74,8 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     of_images, found = _roles(frame, request), _roles(rows, request)
     of_images = found if owners is None else of_images
     source, titles = frame.locate.source, list(rows.readers)
-    _require_stated(request, [*frame.readers, *titles], source)
-    if owners is not None and not rows.length:
+    lacked = _lacked_titles(request, [*frame.readers, *titles], source)
+    if not rows.length and (owners is not None or not titles):
         boxes, layouts = np.empty((0, 4)), roles.PACKED
     elif found.keys() & {"segmentation", "poly", "obb"} and not found.keys() & {
         "bbox",
@@ -85,11 +86,12 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
         boxes, layouts = np.full((rows.length, 4), np.nan), roles.PACKED
     else:
         box, layouts = roles.box_titles(found, titles, source)
-        boxes = (
-            cells.number_lists(rows, box[0], 4)
-            if len(box) == 1
-            else _stacked(rows, box, request.threads)
-        )
+        if len(box) > 1:
+            boxes = _stacked(rows, box, request.threads)
+        elif (named := cells.named_corners(rows, box[0])) is not None:
+            boxes, layouts = cells.number_lists(named, box[0], 4), ("xyxy",)
+        else:
+            boxes = cells.number_lists(rows, box[0], 4)
     described, images = _images(frame, of_images, owners is not None, request)
     images = images if owners is None else images[owners]
     if len(empty := _rows_without_objects(rows, boxes, found, request)):
@@ -97,18 +99,13 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
         rows, boxes, images = cells.take(rows, kept), boxes[kept], images[kept]
     is_coco = {"categoryid", "bbox"} <= set(map(roles.plain, titles)) and layouts == roles.PACKED
     sizes = None if described["sizes"] is None else described["sizes"][images]
-    conventions = roles.box_conventions(
-        boxes,
-        layouts,
-        sizes,
-        source,
-        request._replace(is_ground_truth=request.is_ground_truth and not is_coco),
-    )
+    conventions = roles.box_conventions(boxes, layouts, sizes, source, request, is_coco)
     labels, names, kind = _classes(rows, found)
     columns = _other_columns(rows, found, request) | {"bbox": boxes}
     conventions = conventions._replace(
         lists_all_images=owners is not None,
         classes=kind,
+        lacked_titles=lacked,
         is_rotated=bool(columns.keys() & {"poly", "obb"}),
     )
     return Sheet(
@@ -117,11 +114,17 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     )  # fmt: skip
 
 
-def _require_stated(request: Request, titles: list[str], source: str) -> None:
-    stated = request.options.columns
-    for key, value in stated.items() if isinstance(stated, Mapping) else ():
-        if not (request.is_shared or value is None or key in titles or value in titles):
-            raise InputError(f"{source} has no column {show(value)}, only {show(titles)}")
+def _lacked_titles(request: Request, titles: list[str], source: str) -> frozenset[str]:
+    """Of those in `columns`, which may be meant for the other input."""
+    stated = request.options.columns if isinstance(request.options.columns, Mapping) else {}
+    lacked = [
+        str(value if roles.role_of(key) else key)
+        for key, value in stated.items()
+        if not (value is None or value in titles or (key in titles and roles.role_of(value)))
+    ]
+    if lacked and not request.is_shared:
+        raise InputError(f"{source} has no column {show(lacked[0])}, only {show(titles)}")
+    return frozenset(lacked)
 
 
 def _stacked(frame: Frame, titles: list[str], threads: int = 1) -> np.ndarray:
@@ -160,7 +163,7 @@ def _object_rows(frame: Frame, request: Request) -> tuple[Frame, np.ndarray | No
     for title in (found.get("class") or found.get("score") or [])[:1]:
         column = frame.readers[title]()
         if not isinstance(column, Coded) and len(column) and cells.is_sequence(column[0]):
-            lists = {title: cells.as_list(read()) for title, read in frame.readers.items()}
+            lists = {title: cells.values_of(read()) for title, read in frame.readers.items()}
             lists = {t: own for t, own in lists.items() if len(own) and cells.is_sequence(own[0])}
             by_row = zip(*lists.values(), strict=True)
             return cells.flattened(frame, [dict(zip(lists, row, strict=True)) for row in by_row])
@@ -171,7 +174,7 @@ def _unpacked(frame: Frame, title: str) -> list[Mapping[str, Any]]:
     """Kaggle's PredictionString: for each detection perhaps a class, then a score and a box."""
     texts = [
         ("" if frames.is_missing(c) else str(c)).split()
-        for c in cells.as_list(frame.readers[title]())
+        for c in cells.values_of(frame.readers[title]())
     ]
 
     def fits(width: int) -> bool:
@@ -201,7 +204,7 @@ def _rows_without_objects(
     if not len(suspects):
         return suspects
     for title in (*found.get("segmentation", ()), *found.get("poly", ()), *found.get("obb", ())):
-        shapes = cells.as_list(cells.take(rows, suspects).readers[title]())
+        shapes = cells.values_of(cells.take(rows, suspects).readers[title]())
         suspects = suspects[[frames.is_missing(shape) for shape in shapes]]
     if not request.is_ground_truth and found.get("score"):
         suspects = suspects[~(cells.numbers(cells.take(rows, suspects), found["score"][0]) > 0)]
@@ -238,7 +241,7 @@ def _images(
     described: dict[str, Any] = {"file_names": None, "image_ids": keys.values, "sizes": None}
     texts = [value for value in keys.values if isinstance(value, str)]
     if ids and files:
-        names = cells.as_list(cells.coded(own, files[0]))
+        names = cells.values_of(cells.coded(own, files[0]))
         described["file_names"] = ["" if name is None else str(name) for name in names]
     elif texts and (files or texts[0].lower().endswith(IMAGE_SUFFIXES)):
         described |= {"file_names": list(map(str, keys.values)), "image_ids": None}
@@ -248,11 +251,11 @@ def _images(
         described["sizes"] = np.where((sizes > 0) & (sizes < 2**31), sizes, 0).astype(np.int32)
     if is_nested:
         kept = [title for title in request.attributes if title in frame.readers]
-        described["image_attributes"] = {t: cells.as_list(own.readers[t]()) for t in kept}
+        described["image_attributes"] = {t: cells.values_of(own.readers[t]()) for t in kept}
     return described, keys.codes
 
 
-def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, Any]:
+def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, ClassKind]:
     """The labels, any names for them, and their kind among the `Conventions`."""
     if not found.get("class"):
         others = [title for title in rows.readers if title and not roles.role_of(title)]
@@ -272,8 +275,9 @@ def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, Any]:
         return Ids.of(column), None, "ids"
     hint = "; pandas reads a class such as None or NA as missing, unless keep_default_na=False"
     columns = {title: cells.coded(rows, title) for title in found["class"]}
-    varied = [title for title, column in columns.items() if len(column.values) > 1]
-    titles = varied or [t for t, column in columns.items() if column.values != [None]] or [*columns]
+    titles = [title for title, column in columns.items() if column.values != [None]] or [*columns]
+    if list(map(roles.plain, titles)) == ["labelname", "classname"]:  # Open Images' cuts fake one
+        titles = [title for title in titles if len(columns[title].values) > 1] or titles
     first = columns[titles[0]]
     first = required(rows, titles[0], hint) if None in first.values else first
     labels = to_labels(first.values)
@@ -287,12 +291,9 @@ def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, Any]:
             ids, names = labels, [other.values[at] for at in partners.tolist()]
             if not (renamed := to_labels(names)).names:
                 ids, names = renamed, first.values
-            return (
-                ids.take(first.codes),
-                dict(zip(ids.tolist(), map(str, names), strict=True)),
-                False,
-            )
-        if roles.plain(titles[1]) != "name":
+            named = dict(zip(ids.tolist(), map(str, names), strict=True))
+            return ids.take(first.codes), named, "ids"
+        if roles.plain(titles[1]) != "name" or len(first.values) == 1:
             raise InputError(
                 f"{rows.locate.source} has the columns {show(titles)}, which disagree on the "
                 f"class; say which it is, as in columns={{'class': {show(titles[0])}}}",
@@ -325,7 +326,9 @@ def _other_columns(rows: Frame, found: Roles, request: Request) -> dict[str, Any
         if request.field in (None, role) or "bbox" not in map(roles.role_of, rows.readers):
             columns[role] = cells.objects(rows, titles[role])
     kept = [title for title in request.attributes if title in rows.readers]
-    return columns | {"attributes": {title: cells.as_list(rows.readers[title]()) for title in kept}}
+    return columns | {
+        "attributes": {title: cells.values_of(rows.readers[title]()) for title in kept}
+    }
 
 
 def read_image_table(probe: Probe, request: Request) -> tuple[list[str], np.ndarray]:

@@ -18,7 +18,7 @@ from detval.io.class_files import read_class_files
 from detval.io.files import Probe, entries, read_lines, suffix_of
 from detval.io.request import Request
 from detval.io.sheets import Sheet, to_labels
-from detval.io.splits import ALL, choose_split, into_split, one_of_several
+from detval.io.splits import ALL, choose_split, into_split, one_of_several, split_in
 from detval.io.xml_files import Place, read_xml, root_tag, to_number, to_side
 from detval.utils.text import show
 
@@ -58,7 +58,7 @@ def _are_results(probe: Probe, request: Request) -> bool:
 
 
 def _devkit_roots(probe: Probe) -> list[str]:
-    if "Annotations" in probe.folders:
+    if "Annotations" in probe.folders and Probe(probe.inside("Annotations")).holds((".xml",)):
         return [probe.path]
     folders = [probe.inside(name) for name in probe.folders if name.startswith("VOC")]
     return [root for folder in folders for root in _devkit_roots(Probe(folder))]
@@ -72,22 +72,27 @@ def read(probe: Probe, request: Request) -> Sheet:
     if len(roots) > 1:
         raise InputError(f"{probe.name} holds several data sets; pass one of {show(roots)}")
     root = roots[0] if roots else probe.path
-    if not roots and split is not None and probe.is_folder:
+    if not roots and probe.is_folder and request.is_ground_truth:
         root = os.path.dirname(os.path.abspath(root))  # of Annotations, perhaps
     folder = os.path.join(root, "Annotations") if roots else probe.path
-    if (lists := _split_lists(root) if roots or split else {}) and split != ALL:
-        chosen = lists.pop(choose_split(probe.path, lists, split))
-        members = [f"{stem}.xml" for stem in _stems_in(chosen)]
-        splits = Conventions(other_splits=partial(_stems_by_split, lists))
+    is_devkit = split is not None or os.path.basename(os.path.abspath(folder)) == "Annotations"
+    if (lists := _split_lists(root) if is_devkit else {}) and split != ALL:
+        # CVAT calls its only list 'default'.
+        chosen = "default" if [*lists] == ["default"] else choose_split(probe.path, lists, split)
+        members = [f"{stem}.xml" for stem in _stems_in(lists.pop(chosen))]
+        splits = Conventions(split=chosen, other_splits=partial(_stems_by_split, lists))
         return _read_annotations(probe.name, folder, members, splits, request)
     folder, members = Probe(into_split(folder, split, must_exist=True)).members(".xml")
-    conventions = Conventions(lists_all_images=False)
+    if not members:
+        raise InputError(f"{probe.name} has no XML files")
+    conventions = Conventions(split=split_in(os.path.abspath(folder)), lists_all_images=False)
     return _read_annotations(probe.name, folder, members, conventions, request)
 
 
 def _split_lists(root: str) -> dict[str, str]:
     """Beside them lie the lists of single classes, such as cat_val.txt."""
-    folder = os.path.join(root, "ImageSets", "Main")
+    folder = os.path.join(root, "ImageSets")
+    folder = os.path.join(folder, "Main") if "Main" in entries(folder)[1] else folder
     stems = [name[:-4] for name in entries(folder)[0] if name.endswith(".txt")]
     own = [stem for stem in stems if "_" not in stem or stem.rpartition("_")[2] not in stems]
     return {stem: os.path.join(folder, f"{stem}.txt") for stem in own}

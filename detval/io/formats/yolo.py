@@ -16,9 +16,9 @@ from detval.io.files import Probe, entries
 from detval.io.image_files import read_sizes
 from detval.io.request import Request
 from detval.io.sheets import Sheet
-from detval.io.splits import SPLIT_NAMES, into_split
+from detval.io.splits import SPLIT_NAMES, into_split, split_in
 from detval.io.text_rows import TextRows, read_text_rows
-from detval.io.yolo_datasets import Description, Member, is_label_file, label_folder, swapped
+from detval.io.yolo_datasets import Description, Member, label_files, label_folder, swapped
 from detval.io.yolo_lines import Shapes, Skeleton
 from detval.utils.text import counted, printable, show
 from detval.utils.validation import numbers
@@ -40,8 +40,9 @@ def recognises(probe: Probe, request: Request) -> bool:
         return False
     if not request.is_ground_truth:  # a model may have found nothing
         folder, members = _prediction_files(probe)
-        return bool(members) or os.path.basename(os.path.abspath(folder)) == "labels"
-    is_labelled = any(is_label_file(name) for _, names in probe.top_files for name in names)
+        is_run = os.path.basename(os.path.abspath(folder)) == "labels"
+        return bool(members) or (is_run and "predictions.json" not in probe.files)
+    is_labelled = any(any(label_files(probe.inside(at), names)) for at, names in probe.top_files)
     return (
         is_labelled
         or bool(Description.found_in(probe.path))
@@ -57,13 +58,13 @@ def read(probe: Probe, request: Request) -> Sheet:
 def _find_split(probe: Probe, request: Request) -> _Split:
     wanted, is_described = request.options.split, is_yaml(probe.path) or probe.suffix == ".data"
     description = Description.read(probe.path) if is_described else None
-    if probe.is_folder and not any(map(is_label_file, probe.files)):
+    if probe.is_folder and not any(label_files(probe.path, probe.files)):
         description = Description.found_in(probe.path)
     if description is not None:
-        split = description.choose(wanted)
-        members, is_listed = description.members(split)
-        others = partial(description.stems_of_other_splits, split)
-        conventions = Conventions(lists_all_images=is_listed, other_splits=others)
+        key = description.choose(wanted)
+        members, is_listed = description.members(key)
+        others = partial(description.stems_of_other_splits, key)
+        conventions = Conventions(split=key, lists_all_images=is_listed, other_splits=others)
         return _Split(members, description, [], conventions)
     folder = probe.path if probe.is_folder else os.path.dirname(probe.path)
     conventions = Conventions(lists_all_images=False)
@@ -71,7 +72,8 @@ def _find_split(probe: Probe, request: Request) -> _Split:
         labels = into_split(_labels_in(into_split(folder, wanted)), wanted, must_exist=True)
         members = yolo_datasets.members_of(_images_for(labels), labels)
         others = partial(yolo_datasets.stems_of_other_folders, labels)
-        conventions, folder = conventions._replace(other_splits=others), labels
+        split, folder = split_in(os.path.abspath(labels)), labels
+        conventions = conventions._replace(split=split, other_splits=others)
     elif yolo_datasets.is_image(probe.head.partition("\n")[0].strip()):
         members, conventions = yolo_datasets.members_listed(probe.path, []), Conventions()
     else:
@@ -85,7 +87,7 @@ def _labels_in(folder: str) -> str:
     """From a data set's root or its images."""
     if "labels" in entries(folder)[1]:
         return os.path.join(folder, "labels")
-    is_labelled = any(map(is_label_file, entries(folder)[0]))
+    is_labelled = any(label_files(folder, entries(folder)[0]))
     return folder if is_labelled else label_folder(folder)
 
 
@@ -117,7 +119,9 @@ def _read_labels(probe: Probe, request: Request) -> Sheet:
         )
     rows = read_text_rows([members[at].labels or "" for at in labelled], request)
     skeleton, sigmas = _skeleton(description, request)
-    shapes = _by_titles(rows, request) or yolo_lines.read_objects(rows, skeleton, request)
+    shapes = _by_titles(rows, request) or yolo_lines.read_objects(
+        rows, skeleton, description is not None, request
+    )
     if "keypoints" in shapes.columns and sigmas is None:
         count = shapes.columns["keypoints"].shape[1]
         is_coco = shapes.columns["keypoints"].shape[1:] == _COCO_SKELETON
@@ -130,7 +134,7 @@ def _read_labels(probe: Probe, request: Request) -> Sheet:
         rows.refuse(is_unknown, f"has a class that is not among {show(names)}", "names")
     conventions = shapes.conventions._replace(
         classes="indices", sigmas=sigmas, use_area=False, other_splits=conventions.other_splits,
-        lists_all_images=conventions.lists_all_images,
+        lists_all_images=conventions.lists_all_images, split=conventions.split,
     )  # fmt: skip
     return Sheet(
         source=probe.name, locate=rows.locate, file_names=[member.name for member in members],
@@ -194,7 +198,7 @@ def _by_titles(rows: TextRows, request: Request) -> Shapes | None:
 def _prediction_files(probe: Probe) -> tuple[str, list[str]]:
     probe = Probe(probe.inside("labels")) if "labels" in probe.folders else probe
     folder, members = probe.members(".txt")
-    return folder, members if probe.is_file else list(filter(is_label_file, members))
+    return folder, members if probe.is_file else list(label_files(folder, members))
 
 
 def _read_predictions(probe: Probe, request: Request) -> Sheet:
@@ -207,6 +211,10 @@ def _read_predictions(probe: Probe, request: Request) -> Sheet:
     known = request.ground_truth() if rows.counts.max(initial=0) > 6 else None
     if skeleton is None and known is not None and known.poses is not None:
         skeleton = Skeleton(int(known.poses.counts.max()), 3)
+    is_outlined = request.field in ("segmentation", "poly") or bool(known and known.polygons)
+    if skeleton is None and is_outlined and request.options.format != "yolo-pose":
+        request = request._replace(options=request.options._replace(format="yolo-polygon"))
+    rows = yolo_lines.without_empty_outlines(rows, probe.name, request)
     shapes = _by_titles(rows, request) or yolo_lines.read_predictions(rows, skeleton, request)
     names = None
     if request.options.names is None and not shapes.labels.names:

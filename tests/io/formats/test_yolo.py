@@ -133,7 +133,8 @@ POSE = (*BOX, *[0.45, 0.55, 0.9] * 17)
 def test_predictions_need_scores_and_may_have_track_ids(shape, track, tmp_path):
     with refusal(r"a\.txt, line 2.*save_conf"):
         detval.load_detections(put(tmp_path / "a.txt", "\n" + line(*shape, *track) * 3))
-    detections = detval.load_detections(put(tmp_path / "a.txt", line(*shape, 0.75, *track) * 3))
+    path = put(tmp_path / "a.txt", line(*shape, 0.75, *track) * 3)
+    detections = detval.load_detections(path, format="yolo-polygon" if shape is POLYGON else None)
     assert detections.scores.tolist() == [0.75] * 3
 
 
