@@ -1,5 +1,6 @@
 """What an evaluation returns."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from detval.settings import NO_LIMIT, Settings
 from detval.utils.caching import cached_property
 from detval.utils.table import Table
 from detval.utils.text import counted, format_value, printable
+from detval.utils.validation import switch
 
 if TYPE_CHECKING:
     from detval.analysis.explanation import Explanation
@@ -66,13 +68,25 @@ class Result(Analyses):
         """The summary in pycocotools' order: by default 12 numbers, or 10 for keypoints."""
         return np.array(list(self._summary.values.values()))
 
-    def to_dict(self, prefix: str = "") -> dict[str, float]:
+    def to_dict(self, prefix: str = "", per_class: bool = False) -> dict[str, float]:
         """The summary by name, ready for a logger. Each key starts with `prefix`.
+
+        `per_class` adds each class's AP, AP50, AP75 and AR, under keys such as "AP/cat". Classes
+        that share a name have their id appended, as in "AP/cat_3".
 
         >>> round(result.to_dict("val/")["val/AP50"], 3)
         0.775
+        >>> len(result.to_dict(per_class=True)) - len(result.to_dict())
+        20
         """
-        return {prefix + metric.key: value for metric, value in self._summary.values.items()}
+        values = {prefix + metric.key: value for metric, value in self._summary.values.items()}
+        if switch("per_class", per_class):
+            table = self.per_class()
+            names = _distinct_names(self._matches.dataset.categories.labels(), self.category_ids)
+            for column in ("AP", "AP50", "AP75", "AR"):
+                for name, value in zip(names, table[column], strict=True):
+                    values[f"{prefix}{column}/{name}"] = float(value)
+        return values
 
     @property
     def image_count(self) -> int:
@@ -189,3 +203,14 @@ class Result(Analyses):
     def _repr_html_(self) -> str:
         values = self._summary.values
         return Table(metric=[m.label for m in values], value=list(values.values()))._repr_html_()
+
+
+def _distinct_names(names: list[str], ids: list[Any]) -> list[str]:
+    uses, taken, distinct = Counter(names), set(names), []
+    for name, id_ in zip(names, ids, strict=True):
+        own = name
+        while uses[name] > 1 and own in taken:
+            own += f"_{id_}"
+        taken.add(own)
+        distinct.append(own)
+    return distinct

@@ -1,7 +1,7 @@
 """Signs of a wrong format, unit or protocol that the ground truth shows by itself.
 
-In training code one format holds for both sides, so a wrong one misreads both alike and still gives
-a likely score. The evidence has to come from a sample of the objects' own numbers.
+In training code one format often holds for both sides, so a wrong one misreads both alike and still
+gives a likely score. The evidence has to come from a sample of the objects' own numbers.
 """
 
 import numpy as np
@@ -34,14 +34,14 @@ def check_ground_truth(
         is_sure or findings.has("inverted targets")
     ):
         with np.errstate(all="ignore"):
-            _check_sample(objects, dataset, rows, settings.geometry, findings)
+            _check_sample(objects, dataset, rows, settings, findings)
     _warn_of_unused_fields(objects, dataset, settings, findings)
 
 
 def _check_sample(
-    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, geometry: Geometry, findings: Findings
+    objects: GroundTruth, dataset: Dataset, rows: np.ndarray, settings: Settings, findings: Findings
 ) -> None:
-    stated, given = objects.box_format, objects.given_boxes
+    stated, given, geometry = objects.box_format, objects.given_boxes, settings.geometry
     boxes = (objects.boxes if given is None else given).take(rows, axis=0).astype(np.float64)
     layout, edges = (stated or "xywh").removesuffix(NORMALISED), dataset.images.sizes[:, ::-1]
     areas, edges = objects.areas[rows], edges[dataset.objects.images[rows]]
@@ -50,8 +50,10 @@ def _check_sample(
     evidence = _wrong_layout(boxes, areas, edges, layout) or _wrong_scale(boxes, layout, stated)
     if evidence:
         reason, likely = evidence
+        has_own_option = objects.source == "targets" and stated != settings.box_format
+        option = "target_box_format" if has_own_option else "box_format"
         way_out = (
-            f"if so, pass box_format={likely!r}"
+            f"if so, pass {option}={likely!r}"
             if stated
             else "write the ground truth's boxes as x, y, width, height in pixels"
         )
@@ -59,7 +61,7 @@ def _check_sample(
             "target format" if stated else "box format",
             f"{objects.source}: the boxes are read as {stated or 'xywh'}, but the {len(rows):,} "
             f"sampled, like {boxes[0].tolist()}, {reason}; {way_out}",
-            ("box_format", likely) if stated else None,
+            (option, likely) if stated else None,
         )
         return
     _check_areas(objects, dataset, rows, geometry, findings)

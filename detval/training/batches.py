@@ -36,6 +36,8 @@ class Rows(NamedTuple):
     all_boxed: bool
     label_names: tuple[Id, ...] = ()  # the labels are the keys of `Ids` with these
     is_rotated: bool = False  # they came with rotated boxes, scored or not
+    box_format: str | None = None  # if it is not that of the settings
+    numbering: tuple[tuple[int, str], ...] = ()  # the numbers that came with the label_names
 
     @property
     def category_ids(self) -> Ids:
@@ -156,6 +158,8 @@ def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
         all(boxed),
         names.names,
         any(piece.is_rotated for piece in pieces),
+        next((piece for piece in pieces if len(piece.labels)), pieces[0]).box_format,
+        tuple({pair for piece in pieces for pair in piece.numbering}),
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError
 from detval.training.batches import Batch, Contents, Rows, concatenate
+from detval.training.foreign import mixed_formats
 from detval.utils.text import counted, more_like_it, show
 
 _PASS_IDS = "give each image an 'image_id'"
@@ -21,22 +22,30 @@ class Collection:
     def __init__(self) -> None:
         self.batches: list[Batch] = []
         self._homes: dict[str, Batch] = {}  # by the id as text, since 7 and "7" are one image
+        self._formats: dict[str, str | None] = {}  # of each side that has had rows
         # For images without ids:
         self._is_merged = False
         self._padding = 0
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _formats=_with_formats_of(state["batches"], {}))
+
     def add(self, *batches: Batch) -> None:
-        batches = tuple(batch for batch in batches if batch.image_count)
-        if len({batch.ids is None for batch in (*self.batches[:1], *batches)}) > 1:
-            raise InputError(f"some images have ids and others do not; {_PASS_IDS}, or none")
-        if len({batch.is_partial for batch in (*self.batches[:1], *batches)}) > 1:
-            raise InputError("some batches are tables and others dicts; give all in one way")
+        filled = [batch for batch in batches if batch.predictions.counts]
+        for batch in filled:
+            first = (self.batches or filled)[0]
+            if (batch.ids is None) != (first.ids is None):
+                raise InputError(f"some images have ids and others do not; {_PASS_IDS}, or none")
+            if (batch.tabled is None) != (first.tabled is None):
+                raise InputError("some batches are tables and others dicts; give all in one way")
+        formats = _with_formats_of(filled, self._formats)
         homes: dict[str, Batch] = {}
-        for batch in batches:
+        for batch in filled:
             if batch.ids is not None and batch.targets is not None and not batch.is_partial:
                 self._check_repeats(batch, homes)
         self._homes.update(homes)
-        self.batches += batches
+        self.batches += filled
+        self._formats = formats
 
     def _check_repeats(self, batch: Batch, homes: dict[str, Batch]) -> None:
         own = dict.fromkeys(map(str, batch.ids or ()), batch)
@@ -128,6 +137,22 @@ class Collection:
                 f"{counted(repeats, 'image')} of the merged evaluators or ranks may be repeats, "
                 f"having the same boxes as another, but without ids all count; {_PASS_IDS}",
             )
+
+
+def _with_formats_of(
+    batches: Sequence[Batch], known: dict[str, str | None]
+) -> dict[str, str | None]:
+    """A side's boxes are converted all at once, so they have one format."""
+    formats = known.copy()
+    for batch in batches:
+        for side, rows in (("predictions", batch.predictions), ("targets", batch.targets)):
+            if (
+                rows
+                and len(rows.labels)
+                and formats.setdefault(side, rows.box_format) != rows.box_format
+            ):
+                raise mixed_formats(side)
+    return formats
 
 
 def _count_padding(batch: Batch, order: list[int], ranks: int) -> int:

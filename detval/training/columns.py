@@ -18,6 +18,15 @@ from detval.utils.text import counted, show
 _BY_ID = "{side}: row {row} of image {image}"
 
 
+def split_formats(batch: Batch, settings: Settings) -> tuple[Batch, Settings]:
+    """The settings come back with the predictions' format, and the targets keep theirs."""
+    if (own := batch.predictions.box_format) is None:
+        return batch, settings
+    if (targets := batch.targets) is not None:
+        targets = targets._replace(box_format=targets.box_format or settings.box_format)
+    return batch._replace(targets=targets), settings.changed(box_format=own)
+
+
 def _common_columns(
     rows: Rows, ids: Ids, side: str, settings: Settings, where: str
 ) -> dict[str, Any]:
@@ -57,19 +66,21 @@ def to_ground_truth(
     if (rows := batch.targets) is None or rows.flags is None:
         return GroundTruth.from_columns(image_id=[], category_id=[], images=images)
     flags: Any = {key: rows.flags & bit != 0 for key, bit in FLAG_BITS.items()}
+    box_format = rows.box_format or settings.box_format
     objects = GroundTruth.from_columns(
         **_common_columns(rows, ids, "targets", settings, where), **flags, area=rows.values,
-        images=images, categories=categories, box_format=settings.box_format,
+        images=images, categories=categories, box_format=box_format,
     )  # fmt: skip
     is_bare = (rows.flags & NO_POINTS_BIT != 0) * np.uint16(FLAGS["num_keypoints of 0"])
     objects = as_written(replace(objects, flags=objects.flags | is_bare), rows)
     if not len(inverted := np.flatnonzero((objects.boxes[:, 2] < 0) | (objects.boxes[:, 3] < 0))):
         return objects
+    option = "target_box_format" if rows.box_format else "box_format"
     findings.warn(
         "inverted targets",
         f"{objects.locate(inverted[0])} has the box {rows.boxes[inverted[0]].tolist()}, which as "
-        f"{settings.box_format} has a negative width or height ({len(inverted):,} of "
-        f"{counted(len(objects), 'target')}); such a box can never be found, so check box_format, "
-        "which holds for targets as well as predictions",
+        f"{box_format} has a negative width or height ({len(inverted):,} of "
+        f"{counted(len(objects), 'target')}); such a box can never be found, so check {option}",
+        (option, None),
     )
     return replace(objects, boxes=np.maximum(objects.boxes, [-np.inf, -np.inf, 0, 0]))

@@ -4,12 +4,15 @@ from detval.io.shapes import are_invisible
 from detval.io.tensors import to_numbers
 from detval.settings import Settings
 from detval.training.fields import Records
+from detval.training.foreign import conform_transformers
 from detval.training.rotated_rows import put_under_poly
 
 
 def conform(records: Records, settings: Settings, is_target: bool) -> None:
     """The caller's dicts stay as they are."""
     protocol, dicts = settings.protocol, records.dicts
+    if is_target and "class_labels" in records.keys:
+        conform_transformers(records, settings)
     if settings.geometry.field == "poly":
         put_under_poly(records, is_target)
     if (key := protocol.score_field) != "score" and key in records.keys:

@@ -10,12 +10,14 @@ from detval.core.ids import Ids
 from detval.errors import Findings, InputError, emit_warnings
 from detval.evaluation import read_and_score, request_for
 from detval.io import read_ground_truth
+from detval.io.class_names import read_names
 from detval.options import make_settings
 from detval.protocols import LIGHT_FIELDS
 from detval.result import Result
 from detval.training import distributed, migration
 from detval.training.batches import Batch
 from detval.training.collection import Collection
+from detval.training.labels import ClassNames, with_labels_checked
 from detval.training.reading import read_batch
 from detval.training.scoring import score
 from detval.utils.caching import cached_property
@@ -28,10 +30,15 @@ class Evaluator:
 
     Args:
         ground_truth: what `load_ground_truth` takes or returns. Without it, `update` takes targets.
-        box_format: how the boxes given to `update` are written, targets included.
+        box_format: how the boxes given to `update` are written.
+        target_box_format: how the targets' boxes are written, if not as `box_format` says.
+        names: the class of each label: a list that counts from 0, a mapping from labels, a names
+            file or a data.yaml. Beside a ground truth, predictions join its categories by these.
         threads, options: those of `detval.evaluate`.
 
     >>> Evaluator("examples/gt.json", box_format="xyxy", max_dets=300)
+    <...Evaluator...>
+    >>> Evaluator(box_format="xyxy", target_box_format="cxcywh-normalised", names=["cat", "dog"])
     <...Evaluator...>
     """
 
@@ -40,10 +47,19 @@ class Evaluator:
         ground_truth: Any = None,
         *,
         box_format: str,
+        target_box_format: str | None = None,
+        names: Any = None,
         threads: int | None = None,
         **options: Any,
     ) -> None:
         options["box_format"] = parse_box_format("box_format", box_format)
+        if target_box_format is not None:
+            target_box_format = parse_box_format("target_box_format", target_box_format)
+            # A geometry may refuse a format.
+            make_settings("Evaluator", **options | {"box_format": target_box_format})
+        is_shared = target_box_format == options["box_format"]
+        self._target_format = None if is_shared else target_box_format
+        self._names = None if names is None else ClassNames(read_names(names))
         self._settings, self._threads = make_settings("Evaluator", **options), threads
         self._collection, self._loading = Collection(), Findings(trusting=True)
         request = request_for(self._settings, thread_count(threads), self._loading)
@@ -51,6 +67,8 @@ class Evaluator:
         self._ground_truth = None
         if ground_truth is not None:
             self._ground_truth = read_ground_truth(ground_truth, request)
+            if self._names is not None:
+                self._ground_truth = self._names.beside(self._ground_truth, self._settings)
             # A broken file should stop the run now, not after its first epoch.
             read_and_score(self._ground_truth, [], self._settings, threads, Findings(trusting=True))
 
@@ -62,15 +80,17 @@ class Evaluator:
 
         `predictions` have `boxes`, `scores` and `labels`, and `targets` `boxes` and `labels`.
         Either may have `image_id`, `masks` and `keypoints`, and targets `iscrowd` and `area`.
-        Beside a ground truth, only the targets' `image_id` is read. Both may instead be data
-        frames, as `evaluate` takes them, with its `columns`. A batch that raises `InputError`
-        leaves nothing behind.
+        Labels are numbers or names. An image may also be a `supervision.Detections`, or the
+        target of a Hugging Face image processor. Beside a ground truth, only the targets'
+        `image_id` is read. Both sides may instead be data frames, as `evaluate` takes them, with
+        its `columns`. A batch that raises `InputError` leaves nothing behind.
 
         >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
         >>> Evaluator(box_format="xyxy").update([image], [image])
         """
-        batch = read_batch(predictions, targets, self._settings, self._ground_truth, columns)
-        self._collection.add(batch)
+        settings, file = self._settings, self._ground_truth
+        batch = read_batch(predictions, targets, settings, file, columns, self._target_format)
+        self._collection.add(with_labels_checked(batch, self._names, file, settings))
 
     def compute(self, *, sync: bool = True, group: Any = None) -> Result:
         """The `Result` of the images so far, each once. More may be added afterwards.
@@ -84,7 +104,8 @@ class Evaluator:
         1
         """
         batch, ids, findings = (self._with_other_ranks(group) if sync else self)._images()
-        result = score(batch, ids, self._ground_truth, self._settings, self._threads, findings)
+        file, names = self._ground_truth, None if self._names is None else self._names.by_label
+        result = score(batch, ids, file, self._settings, self._threads, findings, names)
         emit_warnings(result.warnings)
         return result
 
@@ -121,7 +142,7 @@ class Evaluator:
 
     def _images(self) -> tuple[Batch, Ids, Findings]:
         findings = Findings(trusting=True, found=list(self._loading.found))
-        empty = read_batch([], [], self._settings, self._ground_truth)
+        empty = read_batch([], [], self._settings, self._ground_truth, None, self._target_format)
         batch, ids = self._collection.distinct_images(empty, findings, thread_count(self._threads))
         return batch, ids, findings
 
@@ -148,7 +169,12 @@ class Evaluator:
             indices = images.find(file.image_ids), classes.find(file.category_ids)
             for column in (*indices, file.boxes):
                 checksum = zlib.crc32(column.tobytes(), checksum)
-        return {**self._settings.options, "ground truth": checksum}
+        return {
+            **self._settings.options,
+            "target_box_format": self._target_format,
+            "names": self._names and self._names.by_label,
+            "ground truth": checksum,
+        }
 
 
 def _check_alike(setup: dict[str, Any], other: dict[str, Any], owners: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from detval._kernels.read_batches import stack
 from detval._kernels.read_objects import BadValue
-from detval._kernels.table import PLAIN_LIMIT
+from detval._kernels.table import FIRST_NAME, PLAIN_LIMIT
 from detval.core.box_formats import NORMALISED, to_xywh
 from detval.errors import InputError
 from detval.io.tensors import (
@@ -46,10 +46,15 @@ _ROW_KEYS = (
 class Records:
     """The dicts of a batch's predictions or targets."""
 
-    def __init__(self, name: str, given: Any, box_format: str = "xyxy") -> None:
-        self.name, self.box_format = name, box_format
+    def __init__(
+        self, name: str, given: Any, box_format: str = "xyxy",
+        convert: Callable[[Any], dict[str, Any] | None] = lambda _: None,
+    ) -> None:  # fmt: skip
+        """`convert` makes a dict of an item that is no mapping, if it can."""
+        self.name, self.box_format, self._convert = name, box_format, convert
+        self.foreign: set[int] = set()  # the images that it converted
         if type(given) is not list and (
-            isinstance(given, Mapping | str) or not isinstance(given, Iterable)
+            isinstance(given, Mapping | str) or not isinstance(given, Iterable) or convert(given)
         ):
             raise InputError(
                 f"{name} must be a list with a dict for each image, not {type(given).__name__}; "
@@ -64,14 +69,19 @@ class Records:
         self.odd_box_types: set[Any] = set()  # other than float32 and float64
         self.unlabelled: list[int] = []  # the images that have a negative label
         self.lacking: dict[str, list[int]] = {}  # the images with rows that lack a field
+        self.label_keys: dict[str, int] = {}  # of the labels that are text, as in `Ids`
+        self.numbering: set[tuple[int, str]] = set()  # as in `Rows`
 
     def _to_dict(self, index: int, item: Any) -> dict[str, Any]:
-        if not isinstance(item, Mapping):
+        if isinstance(item, Mapping):
+            return dict(item)
+        if (record := self._convert(item)) is None:
             raise InputError(
                 f"{self.name}[{index}] must be a dict with 'boxes', 'labels' and so on, "
                 f"not {type(item).__name__}"
             )
-        return dict(item)
+        self.foreign.add(index)
+        return record
 
     def column(self, field: Field) -> np.ndarray:
         return stack(self.dicts, field, self.counts, self._torch_types, self._conform)
@@ -92,7 +102,15 @@ class Records:
     def _conform(self, field: Field, index: int) -> np.ndarray:
         record, count = self.dicts[index], self.counts[index]
         if record.get(field.key) is not None:
-            column = self.read(index, field.key, lambda value: _to_column(value, field, count))
+            try:
+                column = self.read(index, field.key, lambda value: _to_column(value, field, count))
+            except InputError:
+                if field is not LABELS or not (names := self.read(index, "labels", to_text_labels)):
+                    raise
+                keys = self.label_keys
+                return np.array(
+                    [keys.setdefault(n, FIRST_NAME + len(keys)) for n in names], np.int64
+                )
             if field is LABELS and column.min(initial=0) < 0:
                 self.unlabelled.append(index)
             if field is BOXES and len(column):
@@ -144,6 +162,28 @@ class Records:
         return bool(shapes or record.keys() <= {"image_id"}) and not any(
             self.read(index, key, to_numbers).size for key in shapes if record[key] is not None
         )
+
+
+def to_text_labels(value: Any) -> list[str]:
+    """Empty if the value holds no text."""
+    items = value.tolist() if hasattr(value, "tolist") else value
+    items = items if isinstance(items, list | tuple) else [items]
+    if not any(isinstance(item, str | bytes) for item in items):
+        return []
+    for row, item in enumerate(items):
+        if not (isinstance(item, str | bytes) and item):
+            raise BadValue(f"has {show(item)} in row {row}, but must be all numbers or all names")
+    return [
+        item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
+        for item in items
+    ]
+
+
+def to_size(value: Any) -> np.ndarray:
+    size = to_integers(value).ravel()
+    if len(size) != 2 or size.min() < 1 or size.max() >= 2**31:
+        raise BadValue(f"must be [height, width] in pixels, not {show(size.tolist())}")
+    return size
 
 
 def _to_column(value: Any, field: Field, count: int | None) -> np.ndarray:

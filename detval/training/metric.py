@@ -119,6 +119,9 @@ class MeanAveragePrecision(Metric):
             raise InputError("box_format or iou_type changed after update(); call reset()")
         evaluator = _evaluator(formats)
         evaluator.update(self._select("preds", preds), self._select("target", target))
+        for batch in evaluator._collection.batches:
+            if batch.predictions.label_names or (batch.targets and batch.targets.label_names):
+                raise InputError("'labels' must be numbers, not text; detval.Evaluator takes names")
         self.batches += _to_state(evaluator._collection, formats)
 
     def compute(self) -> dict[str, Any]:

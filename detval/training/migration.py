@@ -20,13 +20,16 @@ _OLD = sys.modules["detval.data"] = sys.modules["detval.ids"] = ModuleType("detv
 vars(_OLD).update(Masks=Masks, Poses=Points, Ids=Ids)
 vars(_OLD).update(dict.fromkeys(["GroundTruth", "Images", "Categories", "Fault"], SimpleNamespace))
 
+_ADDED = {"_names": None, "_target_format": None}  # since 0.1.0
+
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     """An Evaluator's state in today's form."""
+    state = _ADDED | {key: value for key, value in state.items() if key != "_setup"}  # a cache
     if "_truth" not in state:
         return state
     file = state["_truth"] and _ground_truth(state["_truth"])
-    kept = {key: state[key] for key in ("_threads", "_collection", "_loading")}
+    kept = {key: state[key] for key in ("_threads", "_collection", "_loading", *_ADDED)}
     return kept | {"_settings": _settings(vars(state["_settings"])), "_ground_truth": file}
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.read_objects import BadValue
 from detval.core.annotations import Masks
 from detval.core.box_formats import NORMALISED
 from detval.core.ids import Id, Ids, loosely
@@ -17,9 +16,19 @@ from detval.io.tensors import to_column, to_image_id, to_integers, type_name
 from detval.join import join
 from detval.settings import Settings
 from detval.training.batches import FLAG_BITS, NO_POINTS_BIT, Batch, Listing, Rows, join_masks
-from detval.training.columns import to_detections, to_ground_truth
+from detval.training.columns import split_formats, to_detections, to_ground_truth
 from detval.training.conforming import conform
-from detval.training.fields import AREA, BOXES, LABELS, POINT_COUNTS, SCORES, Field, Records
+from detval.training.fields import (
+    AREA,
+    BOXES,
+    LABELS,
+    POINT_COUNTS,
+    SCORES,
+    Field,
+    Records,
+    to_size,
+)
+from detval.training.foreign import conform_supervision, from_supervision, maps_numbers
 from detval.training.rotated_rows import WIDTH, has_rotated_boxes
 from detval.utils.text import counted, show
 
@@ -30,23 +39,31 @@ _FLAGS = {Field(key, limit=2, default=0): bit for key, bit in FLAG_BITS.items()}
 
 def read_batch(
     predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None,
-    columns: Any = None,
+    columns: Any = None, target_format: str | None = None,
 ) -> Batch:  # fmt: skip
+    """`target_format` is None unless it differs from the box_format of the settings."""
     if targets is None and file is None:
         raise InputError("update needs targets, since the Evaluator was given no ground truth")
     if hasattr(predictions, "shape") and not hasattr(predictions, "dtype"):
         from detval.training.tables import read_tables
 
-        return read_tables(predictions, targets, settings, file, columns)
+        return read_tables(predictions, targets, settings, file, columns, target_format)
     if columns is not None:
         raise InputError("columns is for data frames, not for a dict of each image")
-    predicted = Records("predictions", predictions, settings.box_format)
-    wanted = None if targets is None else Records("targets", targets, predicted.box_format)
+    predicted, wanted = (
+        Records("predictions", predictions, settings.box_format, from_supervision),
+        None,
+    )
+    if targets is not None:
+        wanted = Records("targets", targets, target_format or settings.box_format, from_supervision)
     if wanted is not None and len(wanted.dicts) != len(predicted.dicts):
         raise InputError(
             f"there are predictions for {counted(len(predicted.dicts), 'image')} but targets for "
             f"{len(wanted.dicts):,}; give a dict of each for every image, even an empty one"
         )
+    if predicted.foreign:
+        is_nameless = file is not None and not any(file.categories.names)
+        conform_supervision(predicted, False, is_nameless or maps_numbers(settings))
     ids, rows = _image_ids(predicted, wanted), _rows(predicted, settings, is_target=False)
     is_normalised, sizes = NORMALISED in predicted.box_format, None
     if file is not None:
@@ -63,9 +80,16 @@ def read_batch(
         sizes = file.images.sizes[indices] if is_sized and (is_normalised or rows.masks) else None
     else:
         assert wanted is not None
+        if wanted.foreign:
+            conform_supervision(wanted, True, prefers_numbers=False)
         objects = _rows(wanted, settings, is_target=True)
-        if is_normalised or settings.geometry.needs_image_sizes:
-            sizes = _image_sizes(wanted, objects, rows, settings)
+        # By the options, since all batches have sizes or none.
+        if (
+            NORMALISED in f"{settings.box_format}{target_format}"
+            or settings.geometry.needs_image_sizes
+        ):
+            are_needed = is_normalised or NORMALISED in wanted.box_format
+            sizes = _image_sizes(wanted, objects, rows, settings, are_needed)
         lists = _listings(wanted, settings) if settings.protocol.image_lists else None
         batch = Batch(ids, rows, objects, sizes, lists)
     has_shapes = any(r and (r.masks or r.points is not None) for r in (rows, batch.targets))
@@ -78,6 +102,7 @@ def _check_shapes(batch: Batch, settings: Settings) -> None:
     """By the checks that `compute` will make, on this batch alone."""
     indices, findings = Ids(np.arange(batch.image_count)), Findings(trusting=True)
     where = "{side}[{image}], row {row}"
+    batch, settings = split_formats(batch, settings)
     ground_truth = to_ground_truth(batch, indices, None, settings, findings, where)
     detections = to_detections(batch.predictions, indices, settings, where)
     join(ground_truth, detections, settings.changed(label_map=None), 1, findings)
@@ -144,7 +169,9 @@ def _rows(records: Records, settings: Settings, is_target: bool) -> Rows:
     types = (boxes.dtype, *map(type_name, records.odd_box_types)) if len(boxes) else ()
     rows = Rows(
         records.counts, labels, boxes, values, flags, None, None, types, all_boxed,
-        is_rotated=has_rotated_boxes(records),
+        tuple(records.label_keys), has_rotated_boxes(records),
+        None if records.box_format == settings.box_format else records.box_format,
+        tuple(records.numbering),
     )  # fmt: skip
     if KEYS[settings.geometry.field] == "boxes" and all_boxed and "masks" not in records.keys:
         return rows
@@ -178,7 +205,9 @@ def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bo
     return rows._replace(points=points, masks=join_masks(masks, rows.counts))
 
 
-def _image_sizes(wanted: Records, objects: Rows, predicted: Rows, settings: Settings) -> np.ndarray:
+def _image_sizes(
+    wanted: Records, objects: Rows, predicted: Rows, settings: Settings, are_needed: bool
+) -> np.ndarray:
     sizes = np.zeros((len(wanted.dicts), 2), np.int32)
     if settings.geometry.needs_image_sizes:
         for rows in (predicted, objects):  # the targets' masks have the last word
@@ -187,18 +216,11 @@ def _image_sizes(wanted: Records, objects: Rows, predicted: Rows, settings: Sett
         return sizes
     for index, record in enumerate(wanted.dicts):
         if record.get("orig_size") is not None:
-            sizes[index] = wanted.read(index, "orig_size", _to_size)
-        elif objects.counts[index] or predicted.counts[index]:
+            sizes[index] = wanted.read(index, "orig_size", to_size)
+        elif are_needed and (objects.counts[index] or predicted.counts[index]):
             reason = ", the image's [height, width], which normalised boxes need"
             raise wanted.missing(index, "orig_size", reason)
     return sizes
-
-
-def _to_size(value: Any) -> np.ndarray:
-    size = to_integers(value).ravel()
-    if len(size) != 2 or size.min() < 1 or size.max() >= 2**31:
-        raise BadValue(f"must be [height, width] in pixels, not {show(size.tolist())}")
-    return size
 
 
 def _listings(wanted: Records, settings: Settings) -> list[Listing]:

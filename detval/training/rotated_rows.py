@@ -28,7 +28,8 @@ _TORCHVISION = {"cxcywhr": USUAL["bbox with angle"], "xywhr": USUAL["bbox with a
 
 
 def has_rotated_boxes(records: Records) -> bool:
-    keys = records.keys.intersection(_KEYS)
+    if not (keys := records.keys.intersection(_KEYS)):
+        return False
     return any(record.get(key) is not None for key in keys for record in records.dicts)
 
 

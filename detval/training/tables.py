@@ -28,8 +28,9 @@ _NO_CLASSES = "the predictions have no column for the class"
 
 
 def read_tables(
-    predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None, columns: Any
-) -> Batch:
+    predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None, columns: Any,
+    target_format: str | None,
+) -> Batch:  # fmt: skip
     if settings.protocol.image_lists and settings.protocol.needs_image_lists and file is None:
         raise InputError(f"protocol={settings.protocol.name!r} takes tables beside a ground truth")
     predicted = _read(predictions, False, settings, columns)
@@ -42,7 +43,8 @@ def read_tables(
             predicted = replace(predicted, labels=file.categories.ids.take(0 * predicted.images))
         ids = _ids_in(file, predicted)
         return Batch(ids, _rows(predicted, False, ids, ids, settings), None, None, None, {})
-    wanted = _read(targets, True, settings, columns)
+    for_targets = settings.changed(box_format=target_format) if target_format else settings
+    wanted = _read(targets, True, for_targets, columns)
     require_titles(predicted.conventions, wanted.conventions)
     if _lacks_classes(predicted) and wanted.conventions.classes != "none" and len(wanted.images):
         raise InputError(
@@ -54,16 +56,17 @@ def read_tables(
     by_id = wanted.image_ids is not None or not len(wanted.ids)
     sides = [(predicted, _keys(predicted, by_id)), (wanted, _keys(wanted, True))]
     ids = list({str(id_): id_ for _, own in sides for id_ in own}.values())
-    first, second = (_rows(sheet, sheet is wanted, own, ids, settings) for sheet, own in sides)
-    sizes = None
-    if NORMALISED in settings.box_format or settings.geometry.needs_image_sizes:
+    first = _rows(predicted, False, sides[0][1], ids, settings)
+    second = _rows(wanted, True, sides[1][1], ids, for_targets)._replace(box_format=target_format)
+    is_normalised, sizes = NORMALISED in settings.box_format + for_targets.box_format, None
+    if is_normalised or settings.geometry.needs_image_sizes:
         sizes = np.zeros((len(ids), 2), np.int32)
         for (sheet, own), rows in zip(sides, (first, second), strict=True):
             if sheet.sizes is not None:
                 sizes[Ids.of(ids).find(Ids.of(own))] = sheet.sizes
             elif rows.masks is not None:
                 np.maximum.at(sizes, np.arange(len(ids)).repeat(rows.counts), rows.masks.sizes)
-        if NORMALISED in settings.box_format and not sizes.all():
+        if is_normalised and not sizes.all():
             raise InputError("normalised boxes need the columns width and height, of their image")
     names = wanted.file_names or list(map(str, sides[1][1]))
     return Batch(ids, first, second, sizes, None, dict(zip(sides[1][1], names, strict=True)))

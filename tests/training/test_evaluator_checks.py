@@ -55,7 +55,7 @@ def assert_refused(evaluator, predictions, targets, *words):
         ({"image_id": None}, {"image_id": None}, ["no 'image_id'"]),
         ({"image_id": 10}, {"image_id": 10}, ["image_id 10", "different targets"]),
         ({"image_id": 60}, {"image_id": 60}, ["image_id 60", "different targets"]),
-        ({}, {"labels": None, "class_labels": [1, 2]}, ["targets[1] has no 'labels'", "class_l"]),
+        ({}, {"labels": None, "classes": [1, 2]}, ["targets[1] has no 'labels'", "classes"]),
         ({}, {"iscrowd": np.array([0, 2])}, ["targets[1]['iscrowd']", "2 in row 1"]),
         ({}, {"area": np.ones(1)}, ["targets[1]['area']"]),
     ],
