@@ -11,7 +11,7 @@ NO_OBJECTS = np.empty(0)
 
 
 def fill_entries(
-    list entries,
+    dict entries,
     const int64_t[::1] slots,
     list images,
     list classes,
@@ -19,7 +19,7 @@ def fill_entries(
     const int64_t[::1] gt_starts,
     dict tables,
 ):
-    """Puts each cell's entry in its slot. `tables` is one entry that has all cells side by side."""
+    """Files each cell's entry by its slot. `tables` is an entry with all cells side by side."""
     cdef list detection_ids = tables["dtIds"], scores = tables["dtScores"]
     cdef list gt_ids = tables["gtIds"]
     cdef Py_ssize_t cell, start, stop

@@ -132,6 +132,26 @@ cdef class Table:
                     append_copy(target, source.data, source.size)
         self.rows += other.rows
 
+    def contents(self):
+        """Each column's bytes, or None if some rows refer to what lies outside them."""
+        cdef Buffer buffer
+        if self.name_keys or self.listings.size or self.kept.size:
+            return None
+        return tuple([buffer.data[:buffer.size] if buffer.size else b"" for buffer in self.buffers])
+
+    def add_contents(self, Py_ssize_t rows, tuple contents):
+        cdef bytes column
+        for buffer, column in zip(self.buffers, contents, strict=True):
+            append_copy(<Buffer>buffer, <char*>column, len(column))
+        self.rows += rows
+
+    def all_have_boxes(self):
+        cdef Py_ssize_t row
+        for row in range(self.rows):
+            if not (<uint16_t*>self.flags.data)[row] & HAS_BOX:
+                return False
+        return True
+
     def masks(self):
         """(kinds, sizes, spans, payload). For images: their sizes and file names."""
         return (

@@ -5,7 +5,7 @@ import numpy as np
 NO_OBJECTS: np.ndarray
 
 def fill_entries(
-    entries: list[Any],
+    entries: dict[int, Any],
     slots: np.ndarray,
     images: list[Any],
     classes: list[Any],

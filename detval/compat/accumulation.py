@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.entry_handles import plain
 from detval._kernels.match import CLAIM
 from detval.compat.identifiers import ZERO_MARK
 from detval.compat.params import Layout
@@ -53,7 +54,13 @@ def accumulate_entries(
             start = (class_ * len(made.ranges) + area_range) * len(made.images)
             row = entries[start : start + len(made.images)] if min(class_, area_range) >= 0 else []
             row = row if every_image or not row else [row[index] for index in images]
-            groups.append(_gather(list(filter(None, row)), len(wanted.thresholds), findings))
+            groups.append(
+                _gather(
+                    list(filter(None, map(plain, filter(None, row)))),
+                    len(wanted.thresholds),
+                    findings,
+                )
+            )
 
     # Each group is accumulated as a class with one area range.
     max_dets = tuple(int(min(limit, NO_LIMIT)) for limit in wanted.max_dets)
@@ -65,6 +72,22 @@ def accumulate_entries(
         shape = (*array.shape[:-3], len(classes), len(ranges), len(wanted.max_dets))
         arrays[name] = array[..., : len(classes) * len(ranges), :, :].reshape(shape)
     return arrays
+
+
+def without_repeated_images(entries: list[Any], made: Layout) -> list[Any]:
+    """Some clients drop a padding sampler's repeats from the ids, but not from the entries."""
+    if not made.size or len(entries) % (rows := made.size // len(made.images)):
+        return entries
+    table = np.fromiter(entries, object, len(entries)).reshape(rows, -1)
+    firsts: dict[Any, int] = {}
+    for index, column in enumerate(table.T):
+        if entry := plain(next(filter(None, column), None)):
+            firsts.setdefault(entry.get("image_id"), index)
+    if not firsts.keys() <= set(made.images):
+        return entries
+    kept = np.full((rows, len(made.images)), None)
+    kept[:, : len(firsts)] = table[:, list(firsts.values())]
+    return kept.ravel().tolist()
 
 
 def _indices(made: list[Any], wanted: list[Any]) -> list[int]:

@@ -44,8 +44,11 @@ class Catalogue:
         return read_lists(map(entry_for, self.image_ids), map(entry_for, self.category_ids))
 
 
-def request_for(iou_type: str, findings: Findings | None = None) -> Request:
-    return Request(GEOMETRIES[iou_type].field, thread_count(), findings or Findings())
+def request_for(
+    iou_type: str, findings: Findings | None = None, fields: tuple[str, ...] = ()
+) -> Request:
+    field = GEOMETRIES[iou_type].field
+    return Request(field, thread_count(), findings or Findings(), optional=fields)
 
 
 def entry_for(id_: Any) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from detval._kernels.keypoint_overlap import KeypointOverlap
 from detval._kernels.match import Matcher
 from detval._kernels.rle_columns import TEXT
 from detval._kernels.table import spans_of
+from detval.compat import mask
 from detval.compat.identifiers import marks_of
+from detval.compat.result_dicts import to_rle
 from detval.compat.selection import Selection
 from detval.core import mask_columns
 from detval.core.annotations import Points
@@ -76,6 +78,14 @@ def across_classes(cells: Cells, image: Any, classes: Any) -> list[Any]:
 
 def best_first(detections: Any, limit: int) -> list[Any]:
     return sorted(detections, key=_SCORE, reverse=True)[:limit]
+
+
+def region_overlaps(detections: list[Any], objects: list[Any], field: str, image: Any) -> Any:
+    def shapes(records: list[Any]) -> list[Any]:
+        return [one[field] if field == "bbox" else to_rle(one[field], image) for one in records]
+
+    crowd = [bool(record.get("iscrowd")) for record in objects]
+    return mask.iou(shapes(detections), shapes(objects), crowd)
 
 
 def keypoint_similarities(detections: list[Any], objects: list[Any], sigmas: Any) -> np.ndarray:

@@ -245,7 +245,8 @@ class COCO:
             return catalogue_of_dicts(self).ground_truth
 
         results = COCO.__new__(COCO)
-        results._stored = found = StoredResults(resFile, catalogue, owner, findings)
+        ids = owner.integer_ids if isinstance(owner, StoredGroundTruth) else self.imgs
+        results._stored = found = StoredResults(resFile, catalogue, owner, ids, findings)
         if is_replaced(results, "createIndex"):
             dataset, results._originals = found.dataset()
             results._index(dataset)

@@ -1,4 +1,4 @@
-"""Matches -> the whole of `evalImgs` and `ious`."""
+"""Matches -> the dicts of `evalImgs`."""
 
 from typing import Any
 
@@ -42,12 +42,30 @@ def _columns_of(rows: np.ndarray, count: int) -> np.ndarray:
     return columns
 
 
-def list_entries(
-    matches: Matches, params: Any, gt_ids: np.ndarray, detection_ids: np.ndarray
-) -> list[Any]:
-    """A class x area range x image list, with None for an empty cell."""
+def occupied_cells(matches: Matches) -> bytearray:
+    """A byte for each class and image."""
+    dataset = matches.dataset
+    occupied = bytearray(dataset.class_count * dataset.image_count)
+    grid = np.frombuffer(occupied, np.uint8).reshape(dataset.class_count, dataset.image_count)
+    for side, rows in (
+        (dataset.objects, matches.cells.rows),
+        (dataset.detections, matches.ranking.rows),
+    ):
+        grid[side.classes[rows], side.images[rows]] = 1
+    return occupied
+
+
+def are_alike(entry: dict[str, Any], other: dict[str, Any]) -> bool:
+    return entry.keys() == other.keys() and all(np.array_equal(entry[k], other[k]) for k in other)
+
+
+def entries_of(
+    matches: Matches, first_class: int, params: Any, gt_ids: np.ndarray, detection_ids: np.ndarray
+) -> dict[int, Any]:
+    """By their slots. `matches` has the params' classes from the first on, or some of them."""
     layout, cells = Layout.of(params), OccupiedCells(matches)
-    entries: list[Any] = [None] * layout.size
+    entries: dict[int, Any] = {}
+    cells.classes += first_class
     ids, limit = detection_ids[cells.detections], layout.max_dets[-1]
     marks, ids = marks_of(ids), ids.tolist()
     scores = matches.dataset.detections.scores[cells.detections].tolist()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detval._kernels.copying import deep_copy
 from detval.compat.identifiers import to_ids
 from detval.errors import InputError
 from detval.geometry import GEOMETRIES
@@ -48,6 +49,15 @@ class Params:
         """
         self._follow(COCO_POSES)
         self.kpt_oks_sigmas = np.array(COCO_SIGMAS)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Params":
+        """Clients take one for each batch, and copying NumPy's integers one by one is slow."""
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        for name, value in vars(self).items():
+            if name in ("imgIds", "catIds") and type(value) is list:
+                memo.setdefault(id(value), value.copy())
+            vars(twin)[name] = value.copy() if type(value) is np.ndarray else deep_copy(value, memo)
+        return twin
 
     def _follow(self, protocol: Protocol) -> None:
         self.imgIds: list[Any] = []
@@ -106,6 +116,8 @@ def put_in_order(params: Any) -> None:
 
 
 def _ascending(given: Any, name: str) -> list[Any]:
+    if type(given) is list and {*map(type, given)} == {np.int64}:
+        return sorted(set(given))
     ids = to_ids(as_list(given), name)
     return ascending(set(ids.tolist())) if ids.names else list(ids.distinct()[0].keys)
 
@@ -124,9 +136,11 @@ def copy_params(params: Any) -> Any:
     return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
 
 
-def to_settings(params: Any, iou_type: str) -> Settings:
+def to_settings(params: Any, iou_type: str, **options: Any) -> Settings:
     """The ids are left out. Area ranges are named by their index, since labels may repeat."""
     ranges = {str(index or "all"): bounds for index, bounds in enumerate(params.areaRng)}
+    if iou_type == "keypoints":
+        options.setdefault("sigmas", getattr(params, "kpt_oks_sigmas", None))
     try:
         settings = make_settings(
             iou_type=iou_type,
@@ -134,11 +148,18 @@ def to_settings(params: Any, iou_type: str) -> Settings:
             max_dets=as_list(params.maxDets),
             area_ranges=ranges,
             class_agnostic=not params.useCats,
-            sigmas=getattr(params, "kpt_oks_sigmas", None) if iou_type == "keypoints" else None,
+            **options,
         )
     except InputError as error:
         raise InputError(f"COCOeval.params: {error}") from None
     return replace(settings, recall_grid=recall_grid(params))
+
+
+def key_of(params: Any) -> tuple[Any, ...]:
+    """Equal for params that match any one image alike."""
+    numbers = params.iouThrs, params.areaRng, params.maxDets, getattr(params, "kpt_oks_sigmas", ())
+    texts = [own.tobytes() if type(own) is np.ndarray else repr(own) for own in numbers]
+    return params.iouType, params.useCats, list(params.catIds), *texts
 
 
 def recall_grid(params: Any) -> tuple[float, ...]:

@@ -29,7 +29,7 @@ def indexed_records(
         ids = [record.get("id") for record in records]
         if not all(map(is_, map(coco.anns.get, ids), records)):
             records = _follow_anns(coco, owner, records, findings)
-    if params.iouType == "segm" and is_replaced(coco, "annToRLE"):
+    if params.iouType in ("segm", "boundary") and is_replaced(coco, "annToRLE"):
         records = [{**record, "segmentation": coco.annToRLE(record)} for record in records]
     return records, ids
 

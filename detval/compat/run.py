@@ -1,24 +1,35 @@
-"""One evaluation on columns, and the dicts that can be made from it."""
+"""One evaluation on columns, and the entries of `evalImgs` that stand for it."""
 
-from typing import Any
+from bisect import bisect_right
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from detval._kernels.entry_handles import Grid
 from detval.compat import collector
-from detval.compat.cells import Cells, fill_cells
-from detval.compat.entries import list_entries
+from detval.compat.entries import are_alike, entries_of, occupied_cells
 from detval.compat.params import Layout, copy_params
-from detval.compat.run_warnings import RunWarnings, warn_of_zero_ids
+from detval.compat.run_warnings import warn_of_zero_ids
 from detval.compat.selection import Selection
 from detval.core.matching import Matches, match
+from detval.core.selection import keep_classes
 from detval.diagnostics import diagnose
 from detval.utils.caching import cached_property
+from detval.utils.parallel import thread_count
 
 # Diagnoses take longer than scoring a batch, and a mistake shows in the first few.
 _DIAGNOSED_PARTS = 4
+_DETECTIONS_AT_ONCE = 250_000  # about so many get their entries built together
+_MOST_COMPARED = 10_000  # entries; with more, reading them all is as quick as looking for edits
 
 
-def match_and_diagnose(selection: Selection) -> Matches:
+class Scored(NamedTuple):
+    matches: Matches
+    gt_ids: np.ndarray
+    detection_ids: np.ndarray | None  # None: 1, 2, 3, ...
+
+
+def match_and_diagnose(selection: Selection) -> Scored:
     settings, findings, threads = selection.settings, selection.findings, selection.threads
     matches = match(selection.dataset, settings, threads)
     objects, detections = selection.objects, selection.detections
@@ -30,34 +41,65 @@ def match_and_diagnose(selection: Selection) -> Matches:
         )
     if findings.parts <= _DIAGNOSED_PARTS:
         diagnose(selection.unfiltered, matches, objects.rows, detections.rows, findings)
-    return matches
+    return Scored(matches, objects.id_column(), detections.ids)
 
 
 class Run:
-    def __init__(self, coco_gt: Any, coco_dt: Any, selection: Selection) -> None:
-        self.inputs, self.params = (coco_gt, coco_dt), copy_params(selection.params)
-        self.layout, self.matches = Layout.of(self.params), match_and_diagnose(selection)
-        self.gt_ids = selection.objects.id_column()
-        self.detection_ids = selection.detections.ids
+    is_portable = False  # its entries are pickled as they are, and not as dicts
 
-    def entries(self) -> list[Any]:
-        count, ids = len(self.matches.dataset.detections.scores), self.detection_ids
-        with collector.paused():
-            return list_entries(
-                self.matches,
-                self.params,
-                self.gt_ids,
-                np.arange(1, count + 1) if ids is None else ids,
-            )
+    def __init__(self, selection: Selection) -> None:
+        self.params, self.settings = copy_params(selection.params), selection.settings
+        self.scored = match_and_diagnose(selection)
+        self.given: dict[int, Any] = {}  # by slot: the entries that have been looked into
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.params)
+
+    def grid(self) -> Grid:
+        occupied = occupied_cells(self.scored.matches)
+        return Grid(self, occupied, len(self.layout.ranges), len(self.layout.images))
 
     def overlaps(self) -> dict[tuple[Any, Any], Any]:
         with collector.paused():
-            return self.matches.overlap_tables(self.layout.images, self.layout.classes)
+            return self.scored.matches.overlap_tables(self.layout.images, self.layout.classes)
+
+    def entry(self, slot: int) -> Any:
+        if (entry := self.given.get(slot)) is None:
+            if (group := self._group_of(slot)) not in self._groups:
+                self._groups[group] = self._build(group)
+            entry = self.given[slot] = self._groups[group].get(slot, {})
+        return entry
+
+    def is_edited(self) -> bool:
+        if len(self.given) > _MOST_COMPARED:
+            return True
+        fresh = {group: self._build(group) for group in set(map(self._group_of, self.given))}
+        return not all(
+            are_alike(entry, fresh[self._group_of(slot)].get(slot, {}))
+            for slot, entry in self.given.items()
+        )
 
     @cached_property
-    def cells(self) -> tuple[Cells, Cells]:
-        settings = self.matches.settings
+    def _groups(self) -> dict[int, dict[int, Any]]:
+        return {}
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        """The first class of each, and then their count."""
+        starts = self.scored.matches.ranking.class_starts[:-1] // _DETECTIONS_AT_ONCE
+        return [*np.flatnonzero(np.diff(starts, prepend=-1)).tolist(), len(starts)]
+
+    def _group_of(self, slot: int) -> int:
+        class_ = slot // (len(self.layout.ranges) * len(self.layout.images))
+        return bisect_right(self._group_starts, class_) - 1
+
+    def _build(self, group: int) -> dict[int, Any]:
+        (matches, gt_ids, ids), (first, stop) = self.scored, self._group_starts[group : group + 2]
+        if ids is None:
+            ids = np.arange(1, len(matches.dataset.detections.scores) + 1)
+        if stop - first < matches.dataset.class_count:
+            dataset = keep_classes(matches.dataset, np.arange(first, stop))
+            matches = match(dataset, matches.settings, thread_count())
         with collector.paused():
-            return fill_cells(
-                Selection(*self.inputs, self.params, settings, RunWarnings(), from_dicts=True)
-            )
+            return entries_of(matches, first, self.params, gt_ids, ids)

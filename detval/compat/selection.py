@@ -25,7 +25,9 @@ from detval.core.selection import keep_classes, keep_images, merge_classes
 from detval.errors import InputError
 from detval.io import read_detections, read_ground_truth
 from detval.io.columns import Detections, GroundTruth
+from detval.io.request import Request
 from detval.join import join
+from detval.protocols.rules import Inputs
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
 
@@ -60,10 +62,8 @@ class Selection:
     ) -> None:
         if coco_gt is None or coco_dt is None:
             raise InputError("set cocoGt and cocoDt before evaluating; COCO() stands for nothing")
-        self.params, self.settings, self.findings = params, settings, findings
-        self.threads, self.foreign_geometry = thread_count(), foreign_geometry
-        self.image_keys = list(dict.fromkeys(as_list(params.imgIds)))
-        self.class_keys = list(dict.fromkeys(as_list(params.catIds)))
+        self._begin(params, settings, findings, foreign_geometry)
+        from_dicts |= bool(settings.protocol.fields)  # which the columns have not kept
         ground_truth, detections = (
             None if from_dicts else scorable_columns(coco, kind, settings.iou_type)
             for coco, kind in ((coco_gt, StoredGroundTruth), (coco_dt, StoredResults))
@@ -93,8 +93,38 @@ class Selection:
             if catalogue is None and detections is not None and self.has_all_images:
                 raise
             raise InputError(f"{error} ({_RENUMBERED})") from None
-        self.by_class = self._arrange(self.unfiltered)
-        self.dataset = self.by_class if params.useCats else merge_classes(self.by_class, False)
+        self._arrange()
+
+    @classmethod
+    def of_columns(
+        cls, objects: GroundTruth, detections: Detections, detection_ids: np.ndarray, params: Any,
+        settings: Settings, findings: RunWarnings,
+    ) -> "Selection":  # fmt: skip
+        """From the rows of just the params' images."""
+        self = cls.__new__(cls)
+        self._begin(params, settings, findings, False)
+        self._link(objects, Ids.of(self.image_keys), Ids.of(self.class_keys))
+        findings.start(True)
+        assert objects.ids is not None
+        self.objects = Input(objects, objects.ids.keys)
+        self.detections = Input(self._stored_detections(detections).rows, detection_ids)
+        try:
+            self.unfiltered = self._join()
+        except InputError as error:
+            raise InputError(f"{error} ({_RENUMBERED})") from None
+        self._arrange()
+        return self
+
+    def _begin(
+        self, params: Any, settings: Settings, findings: RunWarnings, foreign_geometry: bool
+    ) -> None:
+        self.params, self.settings, self.findings = params, settings, findings
+        self.threads, self.foreign_geometry = thread_count(), foreign_geometry
+        self.image_keys = list(dict.fromkeys(as_list(params.imgIds)))
+        self.class_keys = list(dict.fromkeys(as_list(params.catIds)))
+
+    def _request(self) -> Request:
+        return request_for(self.settings.iou_type, self.findings, self.settings.protocol.fields)
 
     def _find_scope(self, coco: Any, stored: StoredGroundTruth | None) -> Catalogue | None:
         """Finds the params' ids among the listed ones. Returns None if the columns will do."""
@@ -139,7 +169,7 @@ class Selection:
         return Input(part, ids[rows])
 
     def _stored_detections(self, detections: Detections) -> Input:
-        if self.settings.iou_type == "segm":
+        if self.settings.geometry.field == "segmentation":
             detections = _with_rectangles(detections)
         return self._on_chosen_images(Input(detections, None))
 
@@ -182,31 +212,32 @@ class Selection:
         categories = list(dataset.get("categories", ()))
         categories += map(entry_for, catalogue.category_ids[len(categories) :])
         lists = {"images": images, "categories": categories, "annotations": self._readable(records)}
-        objects = read_ground_truth(lists, request_for(self.settings.iou_type, self.findings))
+        objects = read_ground_truth(lists, self._request())
         return Input(
             replace(objects, source="cocoGt", list_name="scored annotations"), ids, records
         )
 
     def _detections_from_dicts(self, coco: Any) -> Input:
         records, ids = self._records(coco, "cocoDt", False)
-        rows = read_detections(
-            self._readable(records), request_for(self.settings.iou_type, self.findings)
-        )
+        rows = read_detections(self._readable(records), self._request())
         detections = replace(rows, source="cocoDt", list_name="scored annotations", file_names=None)
         return self._on_chosen_images(Input(detections, ids, records))
 
     def _join(self) -> Dataset:
-        detections = self.detections
-        dataset = join(
-            self.objects.rows, detections.rows, self.settings, self.threads, self.findings
-        )
+        objects, detections, settings = self.objects, self.detections, self.settings
+        inputs = Inputs(objects.rows, detections.rows, settings)
+        objects.rows, detections.rows, _ = settings.protocol.prepare(inputs, self.findings)
+        dataset = join(objects.rows, detections.rows, settings, self.threads, self.findings)
         if not detections.records:
             return dataset
         areas, side = given_areas(detections.records), dataset.detections
         usable = (areas >= 0) & (areas < np.inf) & ~(detections.rows.boxes[:, 2:] < 0).any(axis=1)
         return replace(dataset, detections=replace(side, areas=np.where(usable, areas, side.areas)))
 
-    def _arrange(self, dataset: Dataset) -> Dataset:
+    def _arrange(self) -> None:
+        dataset = self.settings.protocol.select(
+            self.unfiltered, self.objects.rows, self.settings, self.threads, self.findings
+        )
         for keep, listed, wanted in (
             (keep_images, dataset.images.ids, self.image_ids),
             (keep_classes, dataset.categories.ids, self.class_ids),
@@ -214,7 +245,8 @@ class Selection:
             indices = listed.find(wanted)
             if not np.array_equal(indices, np.arange(len(listed))):
                 dataset = keep(dataset, indices)
-        return dataset
+        self.by_class = dataset
+        self.dataset = dataset if self.params.useCats else merge_classes(dataset, False)
 
 
 def _take(side: Any, rows: np.ndarray) -> Any:

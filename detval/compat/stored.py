@@ -1,7 +1,7 @@
 """What a `COCO` holds until its dicts are touched. Copies share the columns."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,14 @@ from detval.compat import collector
 from detval.compat.catalogue import request_for
 from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
+from detval.compat.packing import Packed, pack, unpack
 from detval.compat.result_dicts import array_to_dicts, complete_results
 from detval.core.annotations import rows_in
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
 from detval.io import read_detections, read_ground_truth
 from detval.io.columns import Detections, GroundTruth
-from detval.io.formats.coco import detections_from, ground_truth_from, read_document
+from detval.io.formats.coco import Document, detections_from, ground_truth_from, read_document
 from detval.io.json_text import parse_json
 from detval.io.sources import Source, opened
 from detval.join.classes import link_classes
@@ -100,6 +101,10 @@ class StoredGroundTruth:
         return list(dict.fromkeys(self._listed_images.tolist()))
 
     @cached_property
+    def integer_ids(self) -> set[Any]:
+        return set() if self._listed_images.names else set(self.image_ids)
+
+    @cached_property
     def annotation_ids(self) -> np.ndarray:
         ids = self.catalogue.ids
         assert ids is not None
@@ -148,10 +153,29 @@ class StoredResults:
         given: Any,
         catalogue: Callable[[bool], GroundTruth],
         owner: StoredGroundTruth | dict[str, Any],
+        integer_ids: Container[Any],
         findings: Findings,
     ) -> None:
-        """`catalogue(with_names)` lists the images and categories. `owner` is or has the header."""
-        self.owner, threads = owner, thread_count()
+        """`catalogue(with_names)` lists the images and categories. `owner` is or has the header.
+
+        Results on the images in `integer_ids` need no more of the catalogue.
+        """
+        self.owner, self._respelled, self._packed = owner, dict[str, Ids](), None
+        self._columns: dict[str, Detections] = {}
+        if type(given) is list:
+            self.given, self._iou_type = list(given), likely_iou_type(given)
+            packed = pack(self.given, DETECTIONS, self._iou_type)
+            if packed and all(
+                id_ in integer_ids for id_ in {*memoryview(packed.image_ids).cast("q")}
+            ):
+                self._packed, self._areas = packed, areas_in(self.given)
+                return
+        self._load(given, catalogue, findings)
+
+    def _load(
+        self, given: Any, catalogue: Callable[[bool], GroundTruth], findings: Findings
+    ) -> None:
+        threads = thread_count()
         with opened(given, "results") as given:
             given = list(given) if isinstance(given, list | tuple | Iterator) else given
             self._iou_type = likely_iou_type(given)
@@ -177,6 +201,21 @@ class StoredResults:
         self._loaded = detections
         self._areas = areas_in(self._callers_dicts())
         self._columns = {self._iou_type: detections}
+
+    @cached_property
+    def _loaded(self) -> Detections:
+        assert self._packed is not None
+        columns = unpack([self._packed], DETECTIONS, self._iou_type)
+        document = Document("detections", "results", columns, None, None)
+        return detections_from(document, request_for(self._iou_type))
+
+    def packed(self, iou_type: str) -> Packed | None:
+        """None if they cannot be, or have been edited."""
+        if self._packed is None or areas_in(records := self._callers_dicts()) != self._areas:
+            return None
+        if pack(records, DETECTIONS, self._iou_type) != self._packed:
+            return None
+        return self._packed if iou_type == self._iou_type else pack(records, DETECTIONS, iou_type)
 
     def __deepcopy__(self, memo: Any) -> "StoredResults":
         """Shares the columns, but nothing that `dataset` hands out to be edited."""

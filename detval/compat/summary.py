@@ -23,20 +23,21 @@ class Line:
     limit: int
     size: str = "all"
     threshold: float | None = None
+    classes: tuple[int, ...] | None = None  # their indices, if it is not for all
 
-    def text(self, thresholds: Any, value: float) -> str:
+    def text(self, thresholds: Any, value: float, remark: str = "") -> str:
         span = f"{thresholds[0]:.2f}:{thresholds[-1]:.2f}"
         overlap = span if self.threshold is None else f"{self.threshold:.2f}"
         name = self.measure.title()
         return (
             f" Average {name:<10} (A{name[0]}) @[ IoU={overlap:<9} | area={self.size:>6} | "
-            f"maxDets={int(self.limit):>3} ] = {value:.3f}"
+            f"maxDets={int(self.limit):>3} {remark}] = {value:.3f}"
         )
 
 
 def list_lines(params: Any, findings: Findings) -> list[Line]:
     """The protocol's rows, which pycocotools finds in the params by position, name and value."""
-    limits, has_poses = list(params.maxDets), params.iouType == "keypoints"
+    limits, has_poses = list(params.maxDets), "keypoints" in params.iouType
     standard = make_settings(iou_type="keypoints" if has_poses else "bbox")
     usual, by_index = standard.max_dets[-1], [limits[min(n, len(limits) - 1)] for n in range(3)]
     main = usual if usual in limits else limits[-1] if has_poses else by_index[-1]
@@ -57,9 +58,8 @@ def list_lines(params: Any, findings: Findings) -> list[Line]:
     ]
 
 
-def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarray, str]:
-    """`stats`, and the text to print."""
-    settings, lines = to_settings(params, "bbox"), list_lines(params, findings)
+def summarize(params: Any, lines: list[Line], values: Values, findings: Findings) -> np.ndarray:
+    settings = to_settings(params, "bbox")
     sizes, max_dets = list(params.areaRngLbl)[: len(params.areaRng)], list(params.maxDets)
     stats = np.full(len(lines), -1.0)
     for row, line in enumerate(lines):
@@ -69,6 +69,7 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
         # A label, a limit or a threshold that is listed twice enters the mean twice.
         indices = product(_indices(sizes, line.size), _indices(max_dets, line.limit))
         tables = [values(line.measure, *at) for at in indices]
+        tables = tables if line.classes is None else [t[..., list(line.classes)] for t in tables]
         terms = tables[0] if len(tables) == 1 else np.stack(tables, axis=-1)
         if index is not None:
             terms = terms[_indices(settings.thresholds, own := settings.thresholds[index])]
@@ -80,8 +81,7 @@ def summarize(params: Any, values: Values, findings: Findings) -> tuple[np.ndarr
                 )
         if len(terms := terms[terms > -1]):
             stats[row] = terms.mean()
-    text = (line.text(settings.thresholds, value) for line, value in zip(lines, stats, strict=True))
-    return stats, "\n".join(text)
+    return stats
 
 
 def _indices(listed: Sequence[Any], wanted: Any) -> list[int]:

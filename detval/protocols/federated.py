@@ -13,7 +13,9 @@ NEGATIVE, NOT_EXHAUSTIVE = IMAGE_LISTS
 WORDS = "An image counts only for the classes that it was checked for"
 
 
-def keep_checked(dataset: Dataset, lists: tuple[str, ...], threads: int) -> Dataset:
+def keep_checked(
+    dataset: Dataset, lists: tuple[str, ...], threads: int, keeps_empty: bool = False
+) -> Dataset:
     """The detections that cover something, of classes that their image has objects of or lists."""
     objects, detections = dataset.objects, dataset.detections
     present = cell_keys(objects.images, objects.classes)[objects.in_scope()]
@@ -29,7 +31,8 @@ def keep_checked(dataset: Dataset, lists: tuple[str, ...], threads: int) -> Data
         values = np.empty(len(images[rows]), np.int32)
         table.find(cell_keys(images[rows], detections.classes[rows]), values[:0], values)
         exempt[rows] = values == 1
-        images[rows] |= -((values < 0) | ~(detections.areas[rows] > 0)).view(np.int8)
+        is_empty = False if keeps_empty else ~(detections.areas[rows] > 0)
+        images[rows] |= -((values < 0) | is_empty).view(np.int8)
 
     parallel.over_rows(look_up, len(images), threads)
     detections = replace(detections, images=images, exempt=exempt)

@@ -100,7 +100,7 @@ def test_ordinary_use_builds_nothing_and_outlives_the_files(write, capsys):
         run.summarize()
         assert_same(run.stats, native(truth, boxes, iou_type=iou_type))
         assert capsys.readouterr().out == f"{run}\n"
-        assert (run._run.matches.dataset.objects.masks is None) == (iou_type == "bbox")
+        assert (run._run.scored.matches.dataset.objects.masks is None) == (iou_type == "bbox")
         assert not vars(run).keys() & {"evalImgs", "ious", "eval", "_gts"}
     assert not (vars(coco) | vars(results)).keys() & set(DICTS)
     assert coco.dataset == truth

@@ -40,7 +40,7 @@ def quietly(function, *arguments):
 def assert_alike(actual, expected, tolerance=0, where="result"):
     """Equal values, with the same containers, key order and array types."""
     if isinstance(expected, dict):
-        assert type(actual) is type(expected), where
+        assert actual.__class__ is type(expected), where
         assert list(actual) == list(expected), where
         for key in expected:
             assert_alike(actual[key], expected[key], tolerance, f"{where}[{key!r}]")

@@ -121,12 +121,12 @@ def read_document(given: Any, kind: int, request: Request) -> Document:
     with opened(given, name) as given:
         given = list(given) if hasattr(given, "__next__") else given  # it may be read twice
         document = _read(given, name, kind, request)
-        if _needs_other_shapes(document, kind, request.field):
+        if needs_other_shapes(document, kind, request.field):
             return _read(given, name, kind, request._replace(field=None))
     return document
 
 
-def _needs_other_shapes(document: Document, kind: int, field: str | None) -> bool:
+def needs_other_shapes(document: Document, kind: int, field: str | None) -> bool:
     """Whether a box or an area has to be worked out from something that was passed over."""
     if field in (None, "segmentation", "poly"):
         return False

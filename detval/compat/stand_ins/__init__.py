@@ -1,0 +1,1 @@
+"""Other packages' names, defaults and rules, over the one `COCO` and `COCOeval`."""

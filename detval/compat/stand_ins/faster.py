@@ -1,0 +1,220 @@
+"""faster-coco-eval's `COCO` and `COCOeval_faster`."""
+
+import copy
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from detval.compat import coco, params
+from detval.compat.catalogue import stored_in
+from detval.compat.params import as_list, to_settings
+from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse
+from detval.compat.stored import StoredGroundTruth
+from detval.compat.summary import Line
+from detval.core.dataset import Dataset
+from detval.errors import emit_warnings
+from detval.io.catalogues import IMAGE_LISTS
+from detval.io.columns import GroundTruth
+from detval.protocols import federated
+from detval.protocols.coco import COCO as COCO_RULES
+from detval.protocols.rules import Selection
+from detval.settings import Settings
+
+__all__ = ["COCO", "COCOeval", "COCOeval_faster", "Params", "init_as_pycocotools"]
+
+_PACKAGE = "faster-coco-eval"
+_logger = logging.getLogger("faster_coco_eval")
+_RECALLS = ("AR_all", "AR_second", "AR_third")
+
+
+def init_as_pycocotools() -> None:
+    """Does nothing, since pycocotools is detval's already."""
+
+
+def _listed(ids: Any) -> list[Any]:
+    return [] if ids is None else as_list(ids)
+
+
+class COCO(Named, coco.COCO):
+    _package = _PACKAGE
+    img_ann_map, cat_img_map = alias("imgToAnns"), alias("catToImgs")
+
+    def __init__(
+        self, annotation_file: Any = None, use_deepcopy: bool = False,
+        print_function: Callable[..., Any] = _logger.debug,
+    ) -> None:  # fmt: skip
+        self.annotation_file, self.use_deepcopy = annotation_file, use_deepcopy
+        self.print_function = print_function
+        if isinstance(annotation_file, dict):
+            self._index(copy.deepcopy(annotation_file) if use_deepcopy else annotation_file.copy())
+        else:
+            super().__init__(annotation_file)
+
+    def loadRes(self, resFile: Any, min_score: float = 0.0) -> "COCO":
+        if min_score:
+            everything = coco.COCO.loadRes(self, resFile).dataset["annotations"]
+            resFile = [record for record in everything if record["score"] >= min_score]
+        results = coco.COCO.loadRes(self, resFile)
+        results.__class__ = COCO
+        return results  # type: ignore[return-value]
+
+    def getAnns(self, imgIds: Any = None, catIds: Any = None) -> list[Any]:
+        return self.loadAnns(self.getAnnIds(_listed(imgIds), _listed(catIds)))
+
+    def get_ann_ids(
+        self, img_ids: Any = None, cat_ids: Any = None, area_rng: Any = None, iscrowd: Any = None
+    ) -> list[Any]:
+        return self.getAnnIds(_listed(img_ids), _listed(cat_ids), _listed(area_rng), iscrowd)
+
+    def get_cat_ids(self, cat_names: Any = None, sup_names: Any = None, cat_ids: Any = None) -> Any:
+        return self.getCatIds(_listed(cat_names), _listed(sup_names), _listed(cat_ids))
+
+    def get_img_ids(self, img_ids: Any = None, cat_ids: Any = None) -> list[Any]:
+        return self.getImgIds(_listed(img_ids), _listed(cat_ids))
+
+    def load_anns(self, ids: Any) -> list[Any]:
+        return self.loadAnns(ids)
+
+    def load_cats(self, ids: Any) -> list[Any]:
+        return self.loadCats(ids)
+
+    def load_imgs(self, ids: Any) -> list[Any]:
+        return self.loadImgs(ids)
+
+
+class Params(params.Params):
+    iou_type, img_ids, cat_ids = alias("iouType"), alias("imgIds"), alias("catIds")
+    iou_thrs, rec_thrs, max_dets = alias("iouThrs"), alias("recThrs"), alias("maxDets")
+    area_rng, area_rng_lbl, use_cats = alias("areaRng"), alias("areaRngLbl"), alias("useCats")
+    imgCountLbl = img_count_lbl = ("r", "c", "f")
+
+    def __init__(self, iouType: str = "segm", kpt_sigmas: Any = None, ranges: Any = None) -> None:
+        if iouType == "keypoints_crowd":
+            refuse(_PACKAGE, "iouType='keypoints_crowd'; that for xtcocotools does")
+        super().__init__(iouType)
+        if iouType == "keypoints" and kpt_sigmas is not None:
+            self.kpt_oks_sigmas = np.array(kpt_sigmas)
+        if iouType != "keypoints" and ranges is not None:
+            self.areaRng[1:], self.areaRngLbl[1:] = ranges.values(), ranges
+
+
+def _keep_checked(
+    dataset: Dataset, objects: GroundTruth, _: Settings, threads: int, *__: Any
+) -> Dataset:
+    dataset = replace(dataset, listings=objects.listings)
+    return federated.keep_checked(dataset, (federated.NEGATIVE,), threads, keeps_empty=True)
+
+
+# Not LVIS's protocol: crowds and the limits stay COCO's.
+_LVIS_STYLE = replace(
+    COCO_RULES, name="lvis_style", image_lists=IMAGE_LISTS,
+    selections=(Selection(federated.WORDS, _keep_checked),),
+)  # fmt: skip
+
+
+class COCOeval_faster(OwnRules):
+    _package = _PACKAGE
+    _evalImgs_cpp = alias("evalImgs")
+
+    def __init__(
+        self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm", ranges: Any = None,
+        print_function: Callable[..., Any] | None = None, extra_calc: bool = False,
+        kpt_oks_sigmas: Any = None, use_area: bool | None = True, lvis_style: bool = False,
+        separate_eval: bool = False, boundary_dilation_ratio: float = 0.02,
+        boundary_cpu_count: int | None = None, rle_iou_max_workers: int | None = None,
+    ) -> None:  # fmt: skip
+        """The last two change no result, and detval chooses its own threads."""
+        self.extra_calc, self.use_area, self.separate_eval = extra_calc, use_area, separate_eval
+        self.lvis_style = lvis_style and iouType != "keypoints"
+        self.boundary_dilation_ratio = boundary_dilation_ratio
+        self.print_function = print_function or self._default_print
+        self._first_params = Params(iouType, kpt_oks_sigmas, ranges)
+        super().__init__(cocoGt, cocoDt, iouType)
+        self._refuse_what_is_lacking()
+        if cocoGt is not None and iouType == "keypoints":
+            stored = stored_in(cocoGt)
+            is_stored = isinstance(stored, StoredGroundTruth)
+            used = (
+                stored.catalogue.category_ids.unique().tolist() if is_stored else cocoGt.catToImgs
+            )
+            self.params.catIds = params.ascending(used)
+
+    _default_print: Any = staticmethod(_logger.info)
+
+    def _refuse_what_is_lacking(self) -> None:
+        if self.extra_calc:
+            refuse(_PACKAGE, "extra_calc; detval.evaluate(...).matches() lists the matches")
+        if not self.use_area and self.params.iouType == "keypoints":
+            refuse(_PACKAGE, "use_area=False; that for xtcocotools does")
+
+    def _new_params(self, iou_type: str) -> Params:
+        return self._first_params
+
+    def _settings(self) -> Settings:
+        is_boundary = self.params.iouType == "boundary"
+        options = {"dilation_ratio": self.boundary_dilation_ratio} if is_boundary else {}
+        settings = to_settings(self.params, self.params.iouType, **options)
+        return replace(settings, protocol=_LVIS_STYLE) if self.lvis_style else settings
+
+    def _key(self) -> Any:
+        return super()._key(), self.lvis_style
+
+    def evaluate(self) -> None:
+        self._refuse_what_is_lacking()
+        super().evaluate()
+        if not self.separate_eval:
+            super().accumulate()
+
+    def accumulate(self) -> None:  # type: ignore[override]
+        if self.separate_eval:
+            super().accumulate(self._paramsEval or None)
+
+    def _lines(self) -> dict[str, Line]:
+        """By their names in `stats_as_dict`. All are at the largest limit, unless it is theirs."""
+        limits, sizes = list(self.params.maxDets), self.params.areaRngLbl[1:]
+
+        def lines(prefix: str, measure: str, first: bool) -> tuple[dict[str, Line], ...]:
+            line = Line(measure, limits[-1])
+            at = {f"{prefix}_{n}": replace(line, threshold=n / 100) for n in (50, 75)}
+            by_size = {f"{prefix}_{size}": replace(line, size=size) for size in sizes}
+            return {f"{prefix}_all": line} if first else {}, at, by_size
+
+        has_poses = self.params.iouType == "keypoints"
+        ap, ap_at, ap_by_size = lines("AP", "precision", True)
+        ar, ar_at, ar_by_size = lines("AR", "recall", has_poses)
+        if has_poses:
+            return ap | ap_at | ap_by_size | ar | ar_at | ar_by_size
+        names = [*_RECALLS] * (self.lvis_style or limits == [1, 10, 100])
+        names += [f"AR_{limit}" for limit in limits[len(names) :]]
+        if len({*names, *ar_at}) != len(limits) + 2:
+            refuse(_PACKAGE, f"a summary for maxDets={limits}, whose names would be ambiguous")
+        ar = {name: Line("recall", limit) for name, limit in zip(names, limits, strict=True)}
+        return ap | ap_at | ap_by_size | ar | ar_by_size | ar_at
+
+    def summarize(self) -> None:
+        lines = self._lines()
+        count = len(lines) - 2 * (self.params.iouType != "keypoints")
+        if self.lvis_style:
+            groups = by_frequency(self.cocoGt, self.params.catIds)
+            lines |= {
+                f"AP{key}": replace(lines["AP_all"], classes=own) for key, own in groups.items()
+            }
+        self.all_stats = self._values(list(lines.values()), self._findings)
+        self.stats = self.all_stats[:count]
+        self.stats_as_dict = dict(zip(lines, self.all_stats.tolist(), strict=True))
+        for (name, line), value in zip(lines.items(), self.all_stats, strict=True):
+            remark = f"catIds={'all' if line.classes is None else name[-1]:>3}" * self.lvis_style
+            self.print_function(line.text(self.params.iouThrs, value, remark))
+        emit_warnings(self._findings.take())
+
+    def run(self) -> None:
+        self.evaluate()
+        self.accumulate()
+        self.summarize()
+
+
+class COCOeval(COCOeval_faster):
+    _default_print = staticmethod(print)
