@@ -15,7 +15,6 @@ from benchmarks.measurement import Case, Measurement, Target, Unsupported
 from benchmarks.tools import CocoApi, Tool
 
 DEFAULT_WORKLOADS = ["coco"]
-BATCH = 16
 GETTER_CALLS = 5_000
 GETTER_ROUNDS = 5  # the quickest counts, since a round takes only milliseconds
 
@@ -31,7 +30,7 @@ class DropIn(CocoApi):
 def target(workload: str, timing: str) -> Target:
     if timing == "ordinary":
         return Target(2 if workload == "coco" else 1)
-    return Target(10 if timing == "torchvision" else 1, against="pycocotools")
+    return Target(FLOWS[timing][2] if timing in FLOWS else 1, against="pycocotools")
 
 
 def measure(case: Case) -> Measurement:
@@ -46,8 +45,8 @@ def measure(case: Case) -> Measurement:
     # The other tools do not run these flows to the end.
     if tool.checked_exactly and case.options.keys() == {"iou_type", "protocol"}:
         truth = _time_getters(tool, case, measurement)
-        batches = _batches(case.detections)
-        for name, step in (("torchvision", _whole_step), ("detr", _piecewise_step)):
+        for name, (step, size, _) in FLOWS.items():
+            batches = _batches(case.detections, size)
             gc.collect()
             with measurement.timing(name):
                 run = _evaluate_in_batches(tool, truth, batches, step)
@@ -66,12 +65,12 @@ def _create_tool(case: Case) -> Tool:
     return tool
 
 
-def _batches(path: str) -> list[list[dict[str, Any]]]:
+def _batches(path: str, size: int) -> list[list[dict[str, Any]]]:
     by_image = defaultdict(list)
     for record in json.loads(Path(path).read_bytes()):
         by_image[record["image_id"]].append(record)
     groups = list(by_image.values())
-    return [list(chain(*groups[at : at + BATCH])) for at in range(0, len(groups), BATCH)]
+    return [list(chain(*groups[at : at + size])) for at in range(0, len(groups), size)]
 
 
 def _whole_step(run: Any) -> list[Any]:
@@ -90,6 +89,14 @@ def _piecewise_step(run: Any) -> list[Any]:
         for bounds in params.areaRng
         for i in params.imgIds
     ]
+
+
+# Each with its batch size and its target.
+FLOWS = {
+    "torchvision": (_whole_step, 1, 8),
+    "torchvision 16": (_whole_step, 16, 12),
+    "detr": (_piecewise_step, 2, 10),
+}
 
 
 def _evaluate_in_batches(

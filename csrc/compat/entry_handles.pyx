@@ -4,6 +4,8 @@ cimport cython
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from libc.stdint cimport int64_t
 
+from functools import partial
+
 cdef extern from *:
     """
     #define FORGET_ITEMS(type) (((PyTypeObject*)(type))->tp_as_sequence->sq_item = NULL)
@@ -65,6 +67,10 @@ cpdef Entry entry_at(Grid grid, Py_ssize_t slot):
     return entry
 
 
+def method_of(name, Entry entry):
+    return getattr(entry.fields(), name)
+
+
 @cython.final
 @cython.no_gc
 cdef class Entry:
@@ -80,10 +86,11 @@ cdef class Entry:
     def __class__(self):
         return dict
 
-    def __getattr__(self, name):
-        if name.startswith("_"):  # NumPy asks each for its array protocols
-            raise AttributeError(name)
-        return getattr(self.fields(), name)
+    # Not by __getattr__, which would slow down NumPy's look for its array protocols in each.
+    get, keys, values, items, copy, update, setdefault, pop, popitem, clear = [
+        property(partial(method_of, name))
+        for name in "get keys values items copy update setdefault pop popitem clear".split()
+    ]
 
     def __getitem__(self, key):
         return self.fields()[key]

@@ -55,14 +55,14 @@ _THEMSELVES = ("pycocotools.coco", "pycocotools.cocoeval", "pycocotools.mask")
 class _Finder:
     def __init__(self) -> None:
         self.modules: dict[str, tuple[str, str | None]] = {}  # each with its source and version
-        self.versions: dict[str, str] = {}
+        self.packages: dict[str, str | None] = {}  # each with its version
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         if name in self.modules:
             return ModuleSpec(name, self, origin="detval", is_package=True)  # type: ignore[arg-type]
         parent, _point, child = name.rpartition(".")
         if parent in self.modules:
-            raise ImportError(_lacking(parent, child), name=parent)
+            raise ModuleNotFoundError(_lacking(parent, child), name=parent)
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -89,7 +89,7 @@ class _Finder:
         from importlib.metadata import Distribution
 
         name = (getattr(context, "name", None) or "").lower().replace("_", "-")
-        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {self.versions.get(name)}\n"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {self.packages.get(name)}\n"
 
         class StandIn(Distribution):
             def read_text(self, filename: str) -> str | None:
@@ -98,7 +98,7 @@ class _Finder:
             def locate_file(self, path: Any) -> Any:
                 return path
 
-        return [StandIn()] if name in self.versions else []
+        return [StandIn()] if self.packages.get(name) else []
 
 
 def _lacking(module: str, name: str) -> str:
@@ -126,7 +126,8 @@ def install(keep: Any = ()) -> list[str]:
         The names of those that are replaced.
 
     Raises:
-        RuntimeError: pycocotools has been imported, so some code may hold its classes.
+        RuntimeError: pycocotools has been imported, so some code may hold its classes; or one to
+            keep has been replaced by an earlier call.
 
     >>> import subprocess
     >>> code = "import detval; detval.compat.install(keep='lvis'); import faster_coco_eval"
@@ -137,9 +138,9 @@ def install(keep: Any = ()) -> list[str]:
     if unknown := kept - PACKAGES.keys():
         raise ValueError(f"keep has {min(unknown)!r}, which is none of {', '.join(PACKAGES)}")
     if _finder in sys.meta_path:
-        return [
-            name for name, one in PACKAGES.items() if one.modules.keys() <= _finder.modules.keys()
-        ]
+        if late := sorted(kept & _finder.packages.keys()):
+            raise RuntimeError(f"detval stands in for {late[0]} already; call uninstall() first")
+        return list(_finder.packages)
     if (earlier := sys.modules.get("pycocotools")) is not None and "pycocotools" not in kept:
         raise RuntimeError(
             f"pycocotools is already imported (from {getattr(earlier, '__file__', earlier)}), and "
@@ -152,11 +153,11 @@ def install(keep: Any = ()) -> list[str]:
             warnings.warn(f"{problem}; call install() earlier", stacklevel=2)
         elif name not in kept:
             _finder.modules |= {module: (source, version) for module, source in modules.items()}
-            _finder.versions |= {name: version} if version else {}
+            _finder.packages[name] = version
     sys.meta_path.insert(0, _finder)
     if _FASTER not in _finder.modules and "pycocotools" in _finder.modules:
         _disarm_faster_coco_eval()
-    return install()
+    return list(_finder.packages)
 
 
 def _disarm_faster_coco_eval() -> None:
@@ -177,5 +178,5 @@ def uninstall() -> None:
         sys.modules.pop(name, None)
     for function, code in _disarmed.items():
         function.__code__ = code
-    for table in (_finder.modules, _finder.versions, _disarmed):
+    for table in (_finder.modules, _finder.packages, _disarmed):
         table.clear()

@@ -19,7 +19,7 @@ from detval.utils.parallel import thread_count
 
 # Diagnoses take longer than scoring a batch, and a mistake shows in the first few.
 _DIAGNOSED_PARTS = 4
-_DETECTIONS_AT_ONCE = 250_000  # about so many get their entries built together
+_DETECTIONS_AT_ONCE = 50_000  # about so many get their entries built together
 _MOST_COMPARED = 10_000  # entries; with more, reading them all is as quick as looking for edits
 
 

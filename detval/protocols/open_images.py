@@ -187,8 +187,10 @@ def _along_the_hierarchy(inputs: Inputs, findings: Findings) -> Inputs:
     rows, labels = _spread(objects.category_ids, ancestors, categories.ids)
     is_new = ~_are_there(objects, rows, categories.ids.find(labels), categories.ids)
     rows = np.append(np.arange(len(objects)), rows[is_new])
+    # Each copy follows its original, which decides between two groups that hold a detection.
+    rows, labels = rows[order := np.argsort(rows, kind="stable")], labels.take(is_new)
     expanded = replace(
-        objects.take(rows), category_ids=objects.category_ids.joined(labels.take(is_new)),
+        objects.take(rows), category_ids=objects.category_ids.joined(labels).take(order),
         categories=categories, listings=listings, locator=partial(_locate, objects, rows),
     )  # fmt: skip
     return inputs._replace(ground_truth=expanded)

@@ -147,7 +147,8 @@ def ultralytics(case, is_lvis=False):
 def batch_by_batch(case, evaluator_class, coco_class, default):
     """The flow of torchvision's reference evaluator and its descendants."""
     batches = case.batches(lambda image: (image, case.tensors(image)), default)
-    truth = coco_class(case.gt)  # the data set has it already
+    truth = coco_class(case.gt)
+    assert truth.imgs  # the data set has loaded it, and used its dicts
     yield
     evaluator = evaluator_class(truth, [case.iou_type])
     for batch in batches:

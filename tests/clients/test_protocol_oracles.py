@@ -171,7 +171,7 @@ def test_open_images(seed, weight, challenge):
 
     def relatives(label, is_positive):
         rows = expansion.expand_labels_from_csv(f"0,/m/{label},{is_positive}")
-        return [int(row.split(",")[1][3:]) for row in rows]
+        return sorted(int(row.split(",")[1][3:]) for row in rows)
 
     for record in gt["annotations"]:
         record["is_group_of"] = int(rng.random() < 0.25)

@@ -244,3 +244,10 @@ def test_dota_does_not_warn_of_its_own_rules():
 def test_an_explanation_takes_the_largest_of_several_limits():
     result = quietly(*scene([(1, BOX, {})], [(1, BOX)]), max_dets=[1, 10, 100])
     assert result.explain("ultralytics").steps["mAP"][-1] == pytest.approx(0.995)
+
+
+def test_a_groups_copy_for_its_parent_keeps_its_place():
+    groups = [(2, [0, 0, 50, 50], {"is_group_of": 1}), (3, [0, 0, 200, 200], {"is_group_of": 1})]
+    gt, dt = scene(groups, [(3, [100, 100, 20, 20]), (3, BOX)], (2, 3))
+    gt["categories"][0]["parents"] = [3]
+    assert quietly(gt, dt, protocol="openimages").per_class()["AP"][1] == 1

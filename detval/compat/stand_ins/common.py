@@ -8,7 +8,17 @@ from detval.compat.stored import StoredGroundTruth
 
 
 def refuse(package: str, what: str) -> NoReturn:
-    raise NotImplementedError(f"detval's stand-in for {package} does not have {what}")
+    raise NotImplementedError(
+        f"detval's stand-in for {package} does not have {what}; to use the package itself, leave "
+        "it out with install(keep=...) or --keep"
+    )
+
+
+def refuse_own(owner: "Named", *names: str) -> None:
+    """The original would heed these if a client defined them."""
+    for name in names:
+        if hasattr(owner, name):
+            refuse(owner._package, f"a use for the {name} that has been defined")
 
 
 def alias(name: str) -> Any:

@@ -11,13 +11,15 @@ import numpy as np
 from detval.compat import coco, params
 from detval.compat.catalogue import stored_in
 from detval.compat.params import as_list, to_settings
-from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse
+from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse, refuse_own
 from detval.compat.stored import StoredGroundTruth
 from detval.compat.summary import Line
 from detval.core.dataset import Dataset
 from detval.errors import emit_warnings
 from detval.io.catalogues import IMAGE_LISTS
 from detval.io.columns import GroundTruth
+from detval.io.json_text import parse_json
+from detval.io.sources import Source, opened
 from detval.protocols import federated
 from detval.protocols.coco import COCO as COCO_RULES
 from detval.protocols.rules import Selection
@@ -31,7 +33,7 @@ _RECALLS = ("AR_all", "AR_second", "AR_third")
 
 
 def init_as_pycocotools() -> None:
-    """Does nothing, since pycocotools is detval's already."""
+    """Does nothing: pycocotools is detval's already, with pycocotools' interface."""
 
 
 def _listed(ids: Any) -> list[Any]:
@@ -55,11 +57,23 @@ class COCO(Named, coco.COCO):
 
     def loadRes(self, resFile: Any, min_score: float = 0.0) -> "COCO":
         if min_score:
-            everything = coco.COCO.loadRes(self, resFile).dataset["annotations"]
-            resFile = [record for record in everything if record["score"] >= min_score]
+            with opened(resFile, "resFile") as given:
+                given = parse_json(given) if isinstance(given, Source) else given
+            given = self.loadNumpyAnnotations(given) if isinstance(given, np.ndarray) else given
+            resFile = [record for record in given if record.get("score", 1) >= min_score]
         results = coco.COCO.loadRes(self, resFile)
         results.__class__ = COCO
         return results  # type: ignore[return-value]
+
+    def to_dict(self, separate_fn: bool = False) -> dict[str, Any]:
+        if separate_fn:
+            refuse(_PACKAGE, "separate_fn")
+        lists = {"categories": self.cats, "images": self.imgs, "annotations": self.anns}
+        own = {key: list(index.values()) for key, index in lists.items()}
+        return {"info": self.dataset.get("info", {})} | own
+
+    def __iter__(self) -> Any:
+        return iter(self.to_dict().items())
 
     def getAnns(self, imgIds: Any = None, catIds: Any = None) -> list[Any]:
         return self.loadAnns(self.getAnnIds(_listed(imgIds), _listed(catIds)))
@@ -90,6 +104,15 @@ class Params(params.Params):
     iou_thrs, rec_thrs, max_dets = alias("iouThrs"), alias("recThrs"), alias("maxDets")
     area_rng, area_rng_lbl, use_cats = alias("areaRng"), alias("areaRngLbl"), alias("useCats")
     imgCountLbl = img_count_lbl = ("r", "c", "f")
+
+    @property  # type: ignore[override]
+    def useSegm(self) -> None:
+        return None
+
+    @useSegm.setter
+    def useSegm(self, value: Any) -> None:
+        if value is not None and self.iouType != ("segm" if value == 1 else "bbox"):
+            refuse(_PACKAGE, "useSegm as a way to change iouType")
 
     def __init__(self, iouType: str = "segm", kpt_sigmas: Any = None, ranges: Any = None) -> None:
         if iouType == "keypoints_crowd":
@@ -164,6 +187,7 @@ class COCOeval_faster(OwnRules):
 
     def evaluate(self) -> None:
         self._refuse_what_is_lacking()
+        refuse_own(self, "_summarize", "_prepare_freq_group")
         super().evaluate()
         if not self.separate_eval:
             super().accumulate()
@@ -172,40 +196,37 @@ class COCOeval_faster(OwnRules):
         if self.separate_eval:
             super().accumulate(self._paramsEval or None)
 
-    def _lines(self) -> dict[str, Line]:
-        """By their names in `stats_as_dict`. All are at the largest limit, unless it is theirs."""
+    def _lines(self) -> list[tuple[str, Line]]:
+        """With their names in `stats_as_dict`. All are at the largest limit, unless they say."""
         limits, sizes = list(self.params.maxDets), self.params.areaRngLbl[1:]
+        ap, ar = Line("precision", limits[-1]), Line("recall", limits[-1])
 
-        def lines(prefix: str, measure: str, first: bool) -> tuple[dict[str, Line], ...]:
-            line = Line(measure, limits[-1])
-            at = {f"{prefix}_{n}": replace(line, threshold=n / 100) for n in (50, 75)}
-            by_size = {f"{prefix}_{size}": replace(line, size=size) for size in sizes}
-            return {f"{prefix}_all": line} if first else {}, at, by_size
+        def at_thresholds(name: str, line: Line) -> list[tuple[str, Line]]:
+            return [(f"{name}_{n}", replace(line, threshold=n / 100)) for n in (50, 75)]
 
-        has_poses = self.params.iouType == "keypoints"
-        ap, ap_at, ap_by_size = lines("AP", "precision", True)
-        ar, ar_at, ar_by_size = lines("AR", "recall", has_poses)
-        if has_poses:
-            return ap | ap_at | ap_by_size | ar | ar_at | ar_by_size
+        def by_size(name: str, line: Line) -> list[tuple[str, Line]]:
+            return [(f"{name}_{size}", replace(line, size=size)) for size in sizes]
+
+        lines = [("AP_all", ap), *at_thresholds("AP", ap), *by_size("AP", ap)]
+        if self.params.iouType == "keypoints":
+            return [*lines, ("AR_all", ar), *at_thresholds("AR", ar), *by_size("AR", ar)]
         names = [*_RECALLS] * (self.lvis_style or limits == [1, 10, 100])
+        if len(names) > len(limits):
+            refuse(_PACKAGE, "lvis_style with fewer than three maxDets")
         names += [f"AR_{limit}" for limit in limits[len(names) :]]
-        if len({*names, *ar_at}) != len(limits) + 2:
-            refuse(_PACKAGE, f"a summary for maxDets={limits}, whose names would be ambiguous")
-        ar = {name: Line("recall", limit) for name, limit in zip(names, limits, strict=True)}
-        return ap | ap_at | ap_by_size | ar | ar_by_size | ar_at
+        lines += [(name, replace(ar, limit=n)) for name, n in zip(names, limits, strict=True)]
+        lines += by_size("AR", ar) + at_thresholds("AR", ar)
+        groups = by_frequency(self.cocoGt, self.params.catIds) if self.lvis_style else {}
+        return lines + [(f"AP{key}", replace(ap, classes=own)) for key, own in groups.items()]
 
     def summarize(self) -> None:
-        lines = self._lines()
-        count = len(lines) - 2 * (self.params.iouType != "keypoints")
-        if self.lvis_style:
-            groups = by_frequency(self.cocoGt, self.params.catIds)
-            lines |= {
-                f"AP{key}": replace(lines["AP_all"], classes=own) for key, own in groups.items()
-            }
-        self.all_stats = self._values(list(lines.values()), self._findings)
-        self.stats = self.all_stats[:count]
-        self.stats_as_dict = dict(zip(lines, self.all_stats.tolist(), strict=True))
-        for (name, line), value in zip(lines.items(), self.all_stats, strict=True):
+        names, lines = zip(*self._lines(), strict=True)
+        self.all_stats = self._values(list(lines), self._findings)
+        extra = 0 if self.params.iouType == "keypoints" else 2 + 3 * bool(self.lvis_style)
+        self.stats = self.all_stats[: len(lines) - extra]
+        self.stats_as_dict = dict(zip(names, self.all_stats.tolist(), strict=True))
+        rows = list(zip(names, lines, self.all_stats, strict=True))
+        for name, line, value in sorted(rows, key=lambda row: row[1].measure):
             remark = f"catIds={'all' if line.classes is None else name[-1]:>3}" * self.lvis_style
             self.print_function(line.text(self.params.iouThrs, value, remark))
         emit_warnings(self._findings.take())

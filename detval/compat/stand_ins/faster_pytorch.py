@@ -37,11 +37,18 @@ def _poses(prediction: Any) -> list[Any]:
     return prediction["keypoints"].flatten(start_dim=1).tolist()
 
 
-_SHAPES = {
-    "bbox": ("bbox", _boxes),
-    "segm": ("segmentation", _masks),
-    "keypoints": ("keypoints", _poses),
-}
+def _records(predictions: dict[Any, Any], field: str, shapes_of: Any) -> list[dict[str, Any]]:
+    return [
+        {"image_id": image, "category_id": int(label), field: shape, "score": score}
+        for image, own in predictions.items()
+        if len(own)
+        for label, shape, score in zip(
+            own["labels"].tolist(), shapes_of(own), own["scores"].tolist(), strict=True
+        )
+    ]
+
+
+_TASKS = {"bbox": "detection", "segm": "segmentation", "keypoints": "keypoint"}
 
 
 class FasterCocoEvaluator(Named):
@@ -50,7 +57,7 @@ class FasterCocoEvaluator(Named):
     def __init__(
         self, coco_gt: Any, iou_types: Any, lvis_style: bool = False, ranges: Any = None
     ) -> None:
-        self.iou_types = [choice("iou_types", name, _SHAPES) for name in iou_types]
+        self.iou_types = [choice("iou_types", name, _TASKS) for name in iou_types]
         self.coco_gt, self.lvis_style, self.ranges = copy.deepcopy(coco_gt), lvis_style, ranges
         self.world_size: int | None = None
         self.stats_as_dict: dict[str, Any] = {name: [] for name in iou_types}
@@ -66,18 +73,21 @@ class FasterCocoEvaluator(Named):
         self.eval_imgs: dict[str, Any] = {name: [] for name in self.iou_types}
 
     def prepare(self, predictions: dict[Any, Any], iou_type: str) -> list[dict[str, Any]]:
-        field, shapes_of = _SHAPES[iou_type]
-        return [
-            {"image_id": image, "category_id": int(label), field: shape, "score": score}
-            for image, own in predictions.items()
-            if len(own)
-            for label, shape, score in zip(
-                own["labels"].tolist(), shapes_of(own), own["scores"].tolist(), strict=True
-            )
-        ]
+        return getattr(self, f"prepare_for_coco_{_TASKS[iou_type]}")(predictions)
+
+    def prepare_for_coco_detection(self, predictions: dict[Any, Any]) -> list[dict[str, Any]]:
+        return _records(predictions, "bbox", _boxes)
+
+    def prepare_for_coco_segmentation(self, predictions: dict[Any, Any]) -> list[dict[str, Any]]:
+        return _records(predictions, "segmentation", _masks)
+
+    def prepare_for_coco_keypoint(self, predictions: dict[Any, Any]) -> list[dict[str, Any]]:
+        return _records(predictions, "keypoints", _poses)
 
     def update(self, predictions: dict[Any, Any]) -> None:
-        self.img_ids += (images := sorted(predictions))
+        if not (images := sorted(predictions)):
+            return
+        self.img_ids += images
         for name, run in self.coco_eval.items():
             run.cocoDt = COCO.loadRes(self.coco_gt, self.prepare(predictions, name))
             run.params.imgIds = list(images)

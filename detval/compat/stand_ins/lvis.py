@@ -8,7 +8,7 @@ from typing import Any
 
 from detval.compat import coco, params
 from detval.compat.params import ascending, to_settings
-from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency
+from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse_own
 from detval.compat.summary import Line
 from detval.errors import InputError, emit_warnings
 from detval.protocols import lvis
@@ -24,6 +24,10 @@ _NAMES = {
     "area_rng": "areaRng", "area_rng_lbl": "areaRngLbl", "use_cats": "useCats",
     "iou_type": "iouType",
 }  # fmt: skip
+_STEPS = (
+    "_prepare", "_prepare_freq_group", "compute_iou", "evaluate_img", "_summarize", "eval_imgs",
+    "ious", "freq_groups",
+)  # fmt: skip
 
 
 class LVIS(Named, coco.COCO):
@@ -72,7 +76,7 @@ class LVISResults(LVIS):
         """The columns keep all the results, and are cut when they are scored."""
         is_new = vars(self).get("_stored") is not None
         state = super()._build_dicts()
-        if is_new:
+        if is_new and self._limit != NO_LIMIT:
             groups = [
                 sorted(own, key=itemgetter("score"), reverse=True)
                 if len(own) > self._limit
@@ -124,6 +128,7 @@ class LVISEval(Named):
         self._run = _Evaluation()
 
     def evaluate(self) -> None:
+        refuse_own(self, *_STEPS)
         run = self._run = _Evaluation(None, self.lvis_dt)
         vars(run.params).update(
             {other: getattr(self.params, name) for name, other in _NAMES.items()}
@@ -133,6 +138,7 @@ class LVISEval(Named):
         self.params.img_ids = run.params.imgIds
 
     def accumulate(self) -> None:
+        refuse_own(self, *_STEPS)
         self._run.params.recThrs = self.params.rec_thrs
         self._run.accumulate()
         vars(self).pop("eval", None)
@@ -150,7 +156,8 @@ class LVISEval(Named):
         ar, sizes = replace(ap, measure="recall"), ("small", "medium", "large")
         if not self._run.params.useCats:
             raise InputError("lvis' summary goes by classes, so it needs use_cats")
-        groups = by_frequency(self.lvis_gt, self._run.params.catIds)
+        members = by_frequency(self.lvis_gt, self._run.params.catIds)
+        groups = dict(zip("rcf", map(members.get, self.params.img_count_lbl), strict=True))
         return {
             "AP": ap, "AP50": replace(ap, threshold=0.5), "AP75": replace(ap, threshold=0.75),
             **{f"AP{size[0]}": replace(ap, size=size) for size in sizes},
