@@ -114,8 +114,8 @@ def _around(polygons: Points) -> np.ndarray:
 
 def without_empty_outlines(rows: TextRows, source: str, request: Request) -> TextRows:
     """Ultralytics writes a line even for a mask of which no outline is left."""
-    is_empty = np.isin(rows.counts, (2, 4, 6) if request.field == "segmentation" else (2, 4))
-    if rows.counts.max(initial=0) < 8 or not is_empty.any():
+    lengths = (2, 4, 6) if request.field == "segmentation" else (2, 4)
+    if rows.counts.max(initial=0) < 8 or not (is_empty := np.isin(rows.counts, lengths)).any():
         return rows
     warn_of_skipped(source, Counter({"empty outline": int(is_empty.sum())}), request.findings)
     return rows.take(~is_empty)
@@ -127,7 +127,7 @@ def read_predictions(rows: TextRows, skeleton: Skeleton | None, request: Request
     problem = (
         "has a word in field 2; a class name with a space would be two fields, so use its index"
     )
-    rows.refuse(np.isnan(rows.field(1)) & (counts == 7), problem)
+    rows.refuse(bool(rows.words) and np.isnan(rows.field(1)) & (counts == 7), problem)
     if len(rows) and (counts == 6).all() and (other := _other_layout(rows)):
         return read_by_titles(rows, other, request)
     last = rows.number(counts - 1)

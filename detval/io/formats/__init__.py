@@ -8,11 +8,12 @@ from typing import Any
 
 from detval.errors import InputError
 from detval.io.files import Probe
+from detval.io.formats import coco
 from detval.io.request import Request
 from detval.utils.text import show
 from detval.utils.validation import choice
 
-# The first that recognises an input reads it. Each is imported when its turn comes.
+# The first that recognises an input reads it. The rarer ones are imported when their turn comes.
 FORMATS = ("coco", "array", "table", "voc", "cvat", "labelme", "dota", "yolo")
 VARIANTS = ("yolo-pose", "yolo-polygon")  # settle what their format cannot always tell
 
@@ -32,4 +33,4 @@ def find_format(probe: Probe, request: Request) -> Any:
             * probe.holds((".json",)),
             ("format", None),
         )
-    return import_module(f"{__name__}.coco")  # which says what is wrong with it
+    return coco  # which says what is wrong with it

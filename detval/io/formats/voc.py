@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -57,8 +58,15 @@ def _are_results(probe: Probe, request: Request) -> bool:
     return is_of_classes and bool(known.images.ids.find(Ids.of(stems)).max() < 0)
 
 
+def _has_xml(folder: str) -> bool:
+    """Without listing it all. Subfolders may have some."""
+    with suppress(OSError), os.scandir(folder) as found:
+        return any(one.name.lower().endswith(".xml") or one.is_dir() for one in found)
+    return True  # the reader says why it cannot be listed
+
+
 def _devkit_roots(probe: Probe) -> list[str]:
-    if "Annotations" in probe.folders and Probe(probe.inside("Annotations")).holds((".xml",)):
+    if "Annotations" in probe.folders and _has_xml(probe.inside("Annotations")):
         return [probe.path]
     folders = [probe.inside(name) for name in probe.folders if name.startswith("VOC")]
     return [root for folder in folders for root in _devkit_roots(Probe(folder))]
