@@ -4,10 +4,13 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+from .bits cimport load_word, lowest_bit
 from .buffer cimport Buffer, append, append_copy, room
-from .json_tokens cimport (
-    PADDING, Cursor, digits_at, here, leading_digits, skip_value, take, take_number,
-    take_string, take_string_into, take_word, token_length, value_of_digits,
+from .byte_vectors cimport value_of_digits
+from .decimals cimport non_digits_at, starts_well
+from .json_values cimport (
+    PADDING, Cursor, here, likely, peek, skip_value, take, take_comma, take_number,
+    take_other_number, take_separator, take_string, take_string_into, take_word,
 )
 from .mask_layout cimport MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
 from .table cimport (
@@ -46,39 +49,40 @@ cdef inline int add_name(
     return 1
 
 
+cdef inline bint continues_number(uint8_t symbol) noexcept nogil:
+    return symbol == c"." or symbol | 32 == c"e"
+
+
 cdef inline int read_id(Cursor* cursor, Buffer names, Buffer text, int64_t* key) except -1 nogil:
-    cdef uint64_t word = digits_at(here(cursor))
-    cdef Py_ssize_t length = leading_digits(word)
-    if length == 0 or length != cursor.token[1] - cursor.token[0]:
-        return read_other_id(cursor, names, text, key)
-    if (here(cursor)[0] == c"0") & (length > 1):
-        return 0
-    key[0] = <int64_t>value_of_digits(word << 64 - 8 * length)
-    cursor.token += 1
-    return 1
+    cdef size_t length = lowest_bit(non_digits_at(cursor.non_digits, cursor.at) | 1 << 9)
+    if likely(starts_well(here(cursor), length) and not continues_number(here(cursor)[length])):
+        key[0] = value_of_digits(load_word(here(cursor)) << 64 - 8 * length)
+        cursor.at += length
+        return 1
+    return read_other_id(cursor, names, text, key)
 
 
 cdef inline int read_other_id(
     Cursor* cursor, Buffer names, Buffer text, int64_t* key
 ) except -1 nogil:
-    cdef const uint8_t* start = here(cursor)
     cdef Py_ssize_t length = 0
     cdef uint64_t digits = 0
     cdef double number = 0
-    if start[0] == c'"':
+    if peek(cursor) == c'"':
         length = take_string(cursor)
         return length >= 0 and add_name(names, text, cursor.scratch, length, False, key)
+    cdef const uint8_t* start = here(cursor)
     while c"0" <= start[length] <= c"9":
         digits = digits * 10 + (start[length] - c"0")
         length += 1
-    if length == 0 or length != token_length(cursor):
-        if not take_number(cursor, &number) or fabs(number) >= 9007199254740992.0:
+    if length == 0 or continues_number(start[length]):
+        if not take_other_number(cursor, &number) or fabs(number) >= 9007199254740992.0:
             return 0
         key[0], cursor.is_verbatim = <int64_t>number, False
         return key[0] == number
     if start[0] == c"0" and length > 1 or length > MAX_ID_DIGITS:
         return 0
-    cursor.token += 1
+    cursor.at += length
     if length > ID_DIGITS:
         return add_name(names, text, start, length, True, key)
     key[0] = <int64_t>digits
@@ -90,15 +94,10 @@ cdef inline bint read_box(Cursor* cursor, Field field, Record* record) noexcept 
     cdef int count
     if not take(cursor, c"["):
         return False
-    if take(cursor, c"]"):
-        return True
-    for count in range(3):
-        if not (take_number(cursor, &numbers[count]) and take(cursor, c",")):
-            return False
-    for count in range(3, 8):
+    for count in range(8):
         if not take_number(cursor, &numbers[count]):
-            return False
-        if not take(cursor, c","):
+            return count == 0 and take(cursor, c"]")
+        if not take_comma(cursor):
             return take(cursor, c"]") and set_box(record, field, numbers, count + 1)
     return False
 
@@ -112,7 +111,7 @@ cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) ex
         start = payload.size
         append(payload, 4)
         count = 0
-        while count == 0 or take(cursor, c","):
+        while count == 0 or take_comma(cursor):
             if not take_number(cursor, &coordinate) or fabs(coordinate) > MAX_VERTEX:
                 return 0
             stored = to_fine_grid(coordinate)
@@ -122,14 +121,14 @@ cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) ex
             return 0
         count //= 2
         memcpy(payload.data + start, &count, 4)
-        if not take(cursor, c","):
+        if not take_comma(cursor):
             return take(cursor, c"]")
     return 0
 
 
 cdef inline int read_text(Cursor* cursor, Buffer payload) except -1 nogil:
     cdef Py_ssize_t length = take_string_into(
-        cursor, <uint8_t*>room(payload, cursor.token[1] - cursor.token[0] + PADDING)
+        cursor, <uint8_t*>room(payload, cursor.length - cursor.at + PADDING)
     )
     payload.size += max(length, 0)
     return length >= 0
@@ -145,7 +144,7 @@ cdef inline int read_counts(Cursor* cursor, Buffer payload, Record* record) exce
     while take_number(cursor, &run) and 0 <= run < 4294967296.0 and run == <uint32_t>run:
         stored = <uint32_t>run
         memcpy(append(payload, 4), &stored, 4)
-        if not take(cursor, c","):
+        if not take_comma(cursor):
             return take(cursor, c"]")
     return 0
 
@@ -156,16 +155,16 @@ cdef inline int read_rle(Cursor* cursor, Buffer payload, Record* record) except 
     for member in range(2):
         if take_word(cursor, b'"size"', 6):
             if not (
-                take(cursor, c":") and take(cursor, c"[") and take_number(cursor, &height)
-                and take(cursor, c",") and take_number(cursor, &width) and take(cursor, c"]")
+                take_separator(cursor, c":") and take(cursor, c"[") and take_number(cursor, &height)
+                and take_comma(cursor) and take_number(cursor, &width) and take(cursor, c"]")
             ):
                 return 0
         elif not (
-            take_word(cursor, b'"counts"', 8) and take(cursor, c":")
+            take_word(cursor, b'"counts"', 8) and take_separator(cursor, c":")
             and read_counts(cursor, payload, record)
         ):
             return 0
-        if not take(cursor, b",}"[member]):
+        if not (take(cursor, c"}") if member else take_comma(cursor)):
             return 0
     if not (record.mask_kind and is_mask_size(height, width)):
         return 0
@@ -174,9 +173,10 @@ cdef inline int read_rle(Cursor* cursor, Buffer payload, Record* record) except 
 
 
 cdef inline int read_mask(Cursor* cursor, Table table, Record* record) except -1 nogil:
-    if here(cursor)[0] == c"[" and cursor.text[cursor.token[1]] == c"]":
-        cursor.token += 2
+    cdef size_t start = cursor.at
+    if take(cursor, c"[") and take(cursor, c"]"):
         return 1
+    cursor.at = start
     record.flags |= HAS_MASK
     if not table.with_masks:
         return skip_value(cursor)
@@ -192,17 +192,17 @@ cdef inline int read_points(Cursor* cursor, Table table, Record* record) except 
     if take(cursor, c"]"):
         return 1
     while (
-        take_number(cursor, &x) and take(cursor, c",")
-        and take_number(cursor, &y) and take(cursor, c",")
+        take_number(cursor, &x) and take_comma(cursor)
+        and take_number(cursor, &y) and take_comma(cursor)
     ):
         # Of a detection's confidences, it only matters whether any is above 0.
         if table.kind != DETECTIONS or not visibility > 0:
             if not take_number(cursor, &visibility):
                 return 0
-        elif not skip_value(cursor):
+        elif not (take_number(cursor, NULL) or skip_value(cursor)):
             return 0
         add_point(table, x, y, visibility > 0 or table.kind == DETECTIONS)
-        if not take(cursor, c","):
+        if not take_comma(cursor):
             record.flags |= COUNTS_NO_POINTS * (table.kind == DETECTIONS and not visibility > 0)
             return take(cursor, c"]")
     return 0
@@ -218,7 +218,7 @@ cdef inline int read_listing(
         return 1
     while read_id(cursor, names, text, &category):
         add_listing(table, category, flag_of(field))
-        if not take(cursor, c","):
+        if not take_comma(cursor):
             return take(cursor, c"]")
     return 0
 

@@ -3,18 +3,20 @@
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport isfinite
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
-from .bits cimport load_word
+from .bits cimport lowest_bit
 from .buffer cimport Buffer, append, append_copy
+from .byte_vectors cimport equal, load_bytes, top_bits
+from .decimals cimport mark_non_digits
 from .json_records cimport Name, read_field
-from .json_tokens cimport (
-    PADDING, UNCLOSED_STRING, Cursor, Tokenizer, has_escape, here, round_decimal, skip_value, take,
-    take_string, take_word, write_number,
+from .json_values cimport (
+    PADDING, Cursor, here, peek, round_decimal, skip_value, take, take_comma, take_separator,
+    take_string, unlikely, write_number,
 )
 from .table cimport (
     BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Listing, Record, Table,
@@ -26,13 +28,15 @@ import numpy as np
 from .table import FIELDS
 
 cpdef enum:
-    # Where a block starts or ends: outside the document, or between two items of one of its lists.
+    # Where a block starts or ends: outside the document, between two items of one of its lists,
+    # or between two of its lines.
     OUTSIDE = 0
     IN_ANNOTATIONS = 1
     IN_IMAGES = 2
     IN_CATEGORIES = 4
     IN_OTHER_LIST = 8
-    GUESS = 16
+    BETWEEN_LINES = 16
+    GUESS = 32
 
 cpdef enum:
     # How parsing a block went.
@@ -41,74 +45,101 @@ cpdef enum:
     DECLINED = 2
 
 
-cdef struct Key:
-    Field field
-    size_t length
-    uint8_t text[32]  # with the closing quote
-    uint64_t masks[2]  # select the key's bytes from the first sixteen
+cdef enum:
+    GAP_BYTES = 32
+    GAPS_IN_A_RECORD = 32  # any further members share the last
+    RECORD_ENDS = -1
+    NOT_KEPT = -1
 
-# The first two letters tell the fields apart.
+
+cdef struct Key:
+    Py_ssize_t length
+    uint8_t text[32]
+
+# The first two letters tell the fields apart. Both tables are constant after the import.
 cdef Key KEYS[32]
-cdef uint8_t KEY_BY_LETTERS[32][32]
+cdef uint8_t FIELD_BY_LETTERS[32][32]
+
+
+cdef struct Gap:
+    # The text before one of a record's values, such as `, "score": `, or else the record's end.
+    uint8_t text[GAP_BYTES]
+    size_t length
+    int field  # or RECORD_ENDS
+    int kept  # the key's index among those to keep
 
 
 cdef index_keys():
     cdef bytes text
-    cdef Key* key
     for name, field in FIELDS.items():
-        text = name.encode() + b'"'
-        if KEY_BY_LETTERS[text[0] & 31][text[1] & 31]:
+        text = name.encode()
+        if FIELD_BY_LETTERS[text[0] & 31][text[1] & 31]:
             raise ImportError(f"{name} starts like another field")
-        KEY_BY_LETTERS[text[0] & 31][text[1] & 31] = field
-        key = &KEYS[field]
-        key.field, key.length = field, len(text)
-        memcpy(key.text, <const char*>text, key.length)
-        memset(key.masks, 255, min(key.length, <size_t>16))
+        FIELD_BY_LETTERS[text[0] & 31][text[1] & 31] = field
+        KEYS[field].length = len(text)
+        memcpy(KEYS[field].text, <const char*>text, len(text))
 
 
 index_keys()
 
 
-cdef inline Field field_named(const uint8_t* text) noexcept nogil:
-    cdef Key* key = &KEYS[KEY_BY_LETTERS[text[0] & 31][text[1] & 31]]
-    if (
-        (load_word(text) ^ load_word(key.text)) & key.masks[0]
-        | (load_word(text + 8) ^ load_word(key.text + 8)) & key.masks[1]
-    ) or key.length > 16 and memcmp(text, key.text, key.length):
-        return UNUSED
-    return key.field
+cdef Field field_named(const uint8_t* name, Py_ssize_t length) noexcept nogil:
+    cdef uint8_t field = FIELD_BY_LETTERS[name[0] & 31][name[1] & 31]
+    if length == KEYS[field].length and memcmp(name, KEYS[field].text, length) == 0:
+        return <Field>field
+    return UNUSED
 
 
-cdef inline int take_key(Cursor* cursor) noexcept nogil:
-    """Moves past a key and its colon. Returns the Field, or -1."""
-    cdef Py_ssize_t length
-    if here(cursor)[0] != c'"':
-        return -1
-    cdef Field field = field_named(here(cursor) + 1)
-    if field == UNUSED and has_escape(cursor):
-        length = take_string(cursor)
-        if length < 0:
-            return -1
-        cursor.scratch[length] = c'"'
-        if field_named(cursor.scratch) != UNUSED:
-            return -1
-    else:
-        cursor.token += 1
-    return field if take(cursor, c":") else -1
+cdef Py_ssize_t take_key(Cursor* cursor) noexcept nogil:
+    """Moves past a key and its colon. Returns the length of the key in the scratch space, or -1."""
+    cdef Py_ssize_t length = take_string(cursor)
+    return length if length >= 0 and take_separator(cursor, c":") else -1
+
+
+cdef inline bint take_gap(Cursor* cursor, const Gap* gap) noexcept nogil:
+    """Stays put unless the text repeats the gap. One that is empty or too long never fits."""
+    cdef size_t common = lowest_bit(~(
+        top_bits(equal(load_bytes(here(cursor)), load_bytes(gap.text)))
+        | top_bits(equal(load_bytes(here(cursor) + 16), load_bytes(gap.text + 16))) << 16
+    ))
+    if unlikely(gap.length - 1 >= common):
+        return False
+    cursor.at += gap.length
+    return True
 
 
 cdef int guess_list(Cursor cursor) noexcept nogil:
     """The list that the record at the cursor seems to be in."""
-    cdef int field, guess = IN_CATEGORIES
-    while take(&cursor, c"{") or take(&cursor, c","):
-        field = take_key(&cursor)
+    cdef int guess = IN_CATEGORIES
+    cdef Py_ssize_t length
+    cdef Field field
+    while (take(&cursor, c"{") or take_comma(&cursor)) and (length := take_key(&cursor)) >= 0:
+        field = field_named(cursor.scratch, length)
         if field == IMAGE_ID:
             return IN_ANNOTATIONS
         if field == FILE_NAME or field == HEIGHT:
             guess = IN_IMAGES
-        if field < 0 or not skip_value(&cursor):
+        if not skip_other(&cursor):
             break
     return guess
+
+
+cdef bint skip_other(Cursor* cursor) noexcept nogil:
+    """`skip_value`, compiled once for all that lies outside the records."""
+    return skip_value(cursor)
+
+
+cdef int guess_line_or_list(Cursor cursor) noexcept nogil:
+    return IN_ANNOTATIONS if skip_other(&cursor) and peek(&cursor) in b",]" else BETWEEN_LINES
+
+
+cdef inline bint take_line_break(Cursor* cursor) noexcept nogil:
+    """Moves past any white space, and returns whether that held one."""
+    cdef bint is_found = False
+    while here(cursor)[0] in b" \n\r\t":
+        is_found |= here(cursor)[0] in b"\n\r"
+        cursor.at += 1
+    return is_found
 
 
 cdef int list_named(const uint8_t* name, Py_ssize_t length) noexcept nogil:
@@ -123,37 +154,31 @@ cdef int list_named(const uint8_t* name, Py_ssize_t length) noexcept nogil:
 
 @cython.final
 cdef class Window:
-    """Space for a stretch of text and its tokens. It is reused, so that its pages stay warm."""
+    """Space for a stretch of text. It is reused, so that its pages stay warm."""
 
     cdef Py_ssize_t length
-    cdef Buffer text, scratch
-    cdef Tokenizer tokenizer
+    cdef Buffer text, non_digits, scratch
 
     def __cinit__(self):
-        self.text, self.scratch = Buffer(), Buffer()
+        self.text, self.non_digits, self.scratch = Buffer(), Buffer(), Buffer()
 
     def resize(self, Py_ssize_t length):
         """Returns a view for the caller to fill with the next text."""
-        cdef Py_ssize_t roomy = length + length // 8  # the next text is often a little longer
-        if length + PADDING >= self.text.capacity:
-            if not self.tokenizer.reserve(roomy):
-                raise MemoryError
-            self.scratch.reserve(roomy + PADDING)
-            self.text.reserve(roomy + PADDING)
+        cdef Py_ssize_t roomy = length + length // 8 + PADDING  # the next may be a little longer
+        if length + PADDING > self.text.capacity:
+            self.non_digits.reserve(roomy // 8)
+            self.scratch.reserve(roomy)
+            self.text.reserve(roomy)
         self.length = length
         memset(self.text.data + length, 0, PADDING)
         return self.text.storage[:length]
 
-    cdef int open(self, Cursor* cursor) noexcept nogil:
-        """Finds the tokens and points at the first. Returns simdjson's error code."""
-        cursor[0] = Cursor(
-            <const uint8_t*>self.text.data,
-            self.tokenizer.tokens(),
-            &self.tokenizer,
-            <uint8_t*>self.scratch.data,
-            True,
+    cdef Cursor open(self) noexcept nogil:
+        cdef const uint8_t* text = <const uint8_t*>self.text.data
+        mark_non_digits(text, self.length + 64, <uint16_t*>self.non_digits.data)
+        return Cursor(
+            text, 0, self.length, <uint8_t*>self.non_digits.data, <uint8_t*>self.scratch.data, True
         )
-        return self.tokenizer.tokenize(cursor.text, self.length)
 
 
 @cython.final
@@ -168,17 +193,19 @@ cdef class Block:
     cdef readonly bint wrapped
     cdef readonly bint is_verbatim  # the records hold only ids, a score and a box, all in floats
     cdef Buffer names, name_text
-    cdef const uint32_t* last_token
+    # Those of the latest record. The last stays empty.
+    cdef Gap annotation_gaps[GAPS_IN_A_RECORD + 1]
+    cdef Gap image_gaps[GAPS_IN_A_RECORD + 1]
     cdef vector[string] kept_keys
     cdef unordered_map[string, int64_t] annotation_keys, image_keys  # of the names seen so far
 
     def __cinit__(self, int kind, bint with_masks, bint with_points, bint wrapped, kept=()):
-        """`wrapped`: the document is an object of lists, and not one list of annotations.
+        """`wrapped`: the document is an object of lists, and not annotations in lists or lines.
 
         The values of the `kept` keys are passed on as JSON.
         """
         for key in kept:
-            self.kept_keys.push_back(f'"{key}"'.encode())
+            self.kept_keys.push_back(key.encode("utf-8", "surrogatepass"))
         self.annotations = Table(kind, with_masks, with_points)
         self.images = Table(IMAGES)
         self.wrapped, self.is_verbatim = wrapped, not wrapped
@@ -187,53 +214,61 @@ cdef class Block:
     def parse(self, Window window, int start):
         """Reads the window's text, which starts where `start` says, and sets the status."""
         cdef Cursor cursor
-        cdef int error
+        cdef bint is_read
         self.annotations.clear()
         self.images.clear()
         self.categories.size = self.names.size = self.name_text.size = self.lists = 0
-        self.start = start
         with nogil:
-            error = window.open(&cursor)
-            if error:
-                self.status = CUT_SHORT if error == UNCLOSED_STRING else DECLINED
-            else:
-                self.last_token = cursor.token + window.tokenizer.count()
-                if start == GUESS:
-                    self.start = guess_list(cursor) if self.wrapped else IN_ANNOTATIONS
-                if self.read_document(&cursor) and cursor.token == self.last_token:
-                    self.status, self.is_verbatim = WHOLE, cursor.is_verbatim
-                else:
-                    self.status = CUT_SHORT if cursor.token == self.last_token else DECLINED
+            cursor = window.open()
+            if start == GUESS:
+                start = guess_list(cursor) if self.wrapped else guess_line_or_list(cursor)
+            self.start = self.end = start
+            is_read = self.read_lists(&cursor) if self.wrapped else self.read_lines(&cursor)
+            peek(&cursor)
+        self.status = DECLINED if cursor.at < cursor.length else WHOLE if is_read else CUT_SHORT
+        self.is_verbatim = cursor.is_verbatim
 
-    cdef int read_document(self, Cursor* cursor) except -1 nogil:
+    cdef bint read_lists(self, Cursor* cursor) except -1 nogil:
         cdef int section
         cdef Py_ssize_t length
-        self.end = self.start
-        if self.start != OUTSIDE:
-            if not self.read_items(cursor):
-                return 0
-        elif not self.wrapped:
-            return self.read_list(cursor, IN_ANNOTATIONS)
-        elif not take(cursor, c"{"):
+        cdef bint is_first = self.start == OUTSIDE
+        if not (take(cursor, c"{") if is_first else self.read_items(cursor)):
             return 0
-        cdef bint first = self.start == OUTSIDE
-        while self.wrapped and self.end == OUTSIDE:
-            if not (first or take(cursor, c",")):
+        while self.end == OUTSIDE:
+            if not (is_first or take_comma(cursor)):
                 return take(cursor, c"}")
-            first = False
-            length = take_string(cursor)
-            if length < 0 or not take(cursor, c":"):
+            is_first = False
+            if (length := take_key(cursor)) < 0:
                 return 0
             section = list_named(cursor.scratch, length)
-            if section == IN_OTHER_LIST and here(cursor)[0] != c"[":
-                if not skip_value(cursor):
+            if section == IN_OTHER_LIST and peek(cursor) != c"[":
+                if not skip_other(cursor):
                     return 0
-            elif not self.read_list(cursor, section):
+            elif self.lists & section or not self.read_list(cursor, section):
                 return 0
         return 1
 
-    cdef int read_list(self, Cursor* cursor, int section) except -1 nogil:
-        if self.lists & section or not take(cursor, c"["):
+    cdef bint read_lines(self, Cursor* cursor) except -1 nogil:
+        """Each is a record or a list of them. An ordinary results file has just one."""
+        if self.start == IN_ANNOTATIONS:
+            if not self.read_items(cursor):
+                return 0
+        else:
+            self.end = BETWEEN_LINES
+        while self.end == BETWEEN_LINES or self.end == OUTSIDE and take_line_break(cursor):
+            self.end = BETWEEN_LINES
+            if peek(cursor) == 0:
+                return 1
+            self.lists, self.end = IN_ANNOTATIONS, OUTSIDE
+            if not (
+                self.read_list(cursor, IN_ANNOTATIONS) if here(cursor)[0] == c"["
+                else self.read_records(cursor, self.annotations, self.annotation_gaps)
+            ):
+                return 0
+        return 1
+
+    cdef bint read_list(self, Cursor* cursor, int section) except -1 nogil:
+        if not take(cursor, c"["):
             return 0
         self.lists |= section & ~IN_OTHER_LIST
         if take(cursor, c"]"):
@@ -241,87 +276,95 @@ cdef class Block:
         self.end = section
         return self.read_items(cursor)
 
-    cdef int read_items(self, Cursor* cursor) except -1 nogil:
-        cdef Cursor local = cursor[0]
-        cdef int is_read = self.read_items_at(&local)
-        cursor.token, cursor.is_verbatim = local.token, local.is_verbatim
-        return is_read
-
-    cdef inline int read_items_at(self, Cursor* cursor) except -1 nogil:
+    cdef bint read_items(self, Cursor* cursor) except -1 nogil:
         """Up to the end of the list, or of the block if that comes just after a comma."""
         cdef const uint8_t* item
         while True:
             item = here(cursor)
             if self.end == IN_ANNOTATIONS:
-                if not self.read_record(cursor, self.annotations):
+                if not self.read_records(cursor, self.annotations, self.annotation_gaps):
                     return 0
             elif self.end == IN_IMAGES:
-                if not self.read_record(cursor, self.images):
+                if not self.read_records(cursor, self.images, self.image_gaps):
                     return 0
-            elif not skip_value(cursor):
+            elif not skip_other(cursor):
                 return 0
             elif self.end == IN_CATEGORIES:
                 append_copy(self.categories, item, here(cursor) - item)
                 append_copy(self.categories, b",", 1)
-            if not take(cursor, c","):
+            if not take_comma(cursor):
                 self.end = OUTSIDE
                 return take(cursor, c"]")
-            if cursor.token == self.last_token:
+            if peek(cursor) == 0:
                 return 1
 
-    cdef inline int read_record(self, Cursor* cursor, Table table) except -1 nogil:
+    cdef bint read_records(self, Cursor* cursor, Table table, Gap* gaps) except -1 nogil:
+        """One, and all that follow it directly in the same list or on the next lines."""
+        cdef Cursor local = cursor[0]  # which can stay in registers
+        cdef bint is_read = True, goes_on = True
+        while goes_on:
+            is_read = self.read_record(&local, table, gaps)
+            cursor.at = local.at
+            goes_on = is_read and (
+                take_line_break(&local) if self.end == OUTSIDE else take_comma(&local)
+            ) and peek(&local) == c"{"
+        cursor.is_verbatim = local.is_verbatim
+        return is_read
+
+    cdef inline bint read_record(self, Cursor* cursor, Table table, Gap* gaps) except -1 nogil:
+        """Records mostly repeat the gaps of the one before, so those are compared, not parsed."""
         cdef Record record
         cdef unsigned int seen = 0
-        cdef int field
-        cdef const uint32_t* key
-        if not take(cursor, c"{"):
-            return 0
+        cdef Gap* gap = gaps
+        cdef Cursor moved
+        cdef bint is_read, is_null
+        cdef const uint8_t* value
         start_record(table, &record)
         while True:
-            key = cursor.token
-            field = take_key(cursor)
-            if field < 0 or seen >> field & 1:
+            if not take_gap(cursor, gap):
+                gap = min(gap, gaps + GAPS_IN_A_RECORD - 1)
+                moved = cursor[0]
+                is_read = self.read_gap(&moved, gap, gap == gaps)
+                cursor.at = moved.at
+                if not is_read:
+                    return 0
+            if gap.field == RECORD_ENDS:
+                break
+            if seen >> gap.field & 1:
                 return 0
-            if not table.fields >> field & 1:
+            is_null, value = peek(cursor) == c"n", here(cursor)
+            if is_null or not table.fields >> gap.field & 1:
                 cursor.is_verbatim = False
                 if not skip_value(cursor):
                     return 0
-            elif here(cursor)[0] == c"n":
-                cursor.is_verbatim = False
-                if not take_word(cursor, b"null", 4):
-                    return 0
-            elif read_field(cursor, table, <Field>field, &record, self.names, self.name_text):
-                seen |= 1 << field
+            elif read_field(cursor, table, <Field>gap.field, &record, self.names, self.name_text):
+                seen |= 1 << gap.field
             else:
                 return 0
-            if not self.kept_keys.empty() and not self.keep(cursor.text, key, cursor.token, table):
-                return 0
-            if not take(cursor, c","):
-                break
-        if lacking(table, &record, seen) or not take(cursor, c"}"):
+            if unlikely(gap.kept != NOT_KEPT):
+                keep(table, gap.kept, value, here(cursor) - value)
+            gap += 1
+        if lacking(table, &record, seen):
             return 0
         cursor.is_verbatim &= (seen == table.required | 1 << BBOX) & (record.flags == HAS_BOX)
         return finish_record(table, &record) == 0
 
-    cdef inline int keep(
-        self, const uint8_t* text, const uint32_t* key, const uint32_t* end, Table table
-    ) except -1 nogil:
-        """Declines a key with an escape, which may spell one that is to be kept."""
-        cdef const uint8_t* name = text + key[0]
-        cdef size_t index, length = key[1] - key[0]
-        for index in range(self.kept_keys.size()):
-            if (
-                name[1] == <uint8_t>self.kept_keys[index][1]
-                and length >= self.kept_keys[index].size()
-                and memcmp(name, self.kept_keys[index].data(), self.kept_keys[index].size()) == 0
-            ):
-                (<Listing*>append(table.kept, sizeof(Listing)))[0] = Listing(
-                    index, <int32_t>table.rows, 0
-                )
-                append_copy(table.kept_text, text + key[2], end[0] - key[2])
-                append_copy(table.kept_text, b",", 1)
-                return 1
-        return field_named(name + 1) != UNUSED or memchr(name, c"\\", length) == NULL
+    cdef bint read_gap(self, Cursor* cursor, Gap* gap, bint is_first) noexcept nogil:
+        cdef const uint8_t* start = here(cursor)
+        cdef Py_ssize_t length
+        cdef size_t index
+        if not is_first and take(cursor, c"}"):
+            gap.field = RECORD_ENDS
+        elif take(cursor, c"{" if is_first else c",") and (length := take_key(cursor)) >= 0:
+            gap.field, gap.kept = field_named(cursor.scratch, length), NOT_KEPT
+            for index in range(self.kept_keys.size()):
+                if self.kept_keys[index].compare(0, -1, <char*>cursor.scratch, length) == 0:
+                    gap.kept = <int>index
+        else:
+            return False
+        gap.length = here(cursor) - start
+        memcpy(gap.text, start, GAP_BYTES)
+        return True
 
     def extend(self, Block other, double growth):
         """Adds the block that follows. `growth` is as for `Table.extend`."""
@@ -358,8 +401,14 @@ cdef class Block:
         return keys
 
 
+cdef int keep(Table table, int key, const uint8_t* value, size_t length) except -1 nogil:
+    (<Listing*>append(table.kept, sizeof(Listing)))[0] = Listing(key, <int32_t>table.rows, 0)
+    append_copy(table.kept_text, value, length)
+    return append_copy(table.kept_text, b",", 1)
+
+
 def find_cut(bytearray window):
-    """The offset of a likely record's start: the least nested "{" after "}," or else -1."""
+    """The offset of a likely record's start: the least nested "{" after "}," or "}", or else -1."""
     cdef const uint8_t* text = window
     # The end of a key is the one place that is almost surely outside a string.
     cdef Py_ssize_t at = window.find(b'":') + 1, size = len(window)
@@ -374,7 +423,7 @@ def find_cut(bytearray window):
             while at < size and text[at] != c'"':
                 at += 1 + (text[at] == c"\\")
         elif symbol == c"{":
-            if last == c"," and before_last == c"}" and (cut < 0 or depth < cut_depth):
+            if (before_last if last == c"," else last) == c"}" and (cut < 0 or depth < cut_depth):
                 cut, cut_depth = at, depth
             depth += 1
         elif symbol == c"}":

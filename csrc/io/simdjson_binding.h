@@ -1,45 +1,35 @@
-// The parts of simdjson that detval uses: its first pass, which finds the tokens and checks the
-// UTF-8, and its string and number conversions. These lie below simdjson's stable interface, which
-// is why pyproject.toml pins the version.
+// The parts of simdjson that detval uses: its check of UTF-8, and its conversions of the rarer
+// strings and numbers. These lie below simdjson's stable interface, which is why pyproject.toml
+// pins the version.
 #pragma once
+
+// They see only short pieces, so the portable implementation serves on every machine.
+#define SIMDJSON_IMPLEMENTATION_FALLBACK 1
+#define SIMDJSON_BUILTIN_IMPLEMENTATION fallback
+#define SIMDJSON_IMPLEMENTATION_ARM64 0
+#define SIMDJSON_IMPLEMENTATION_HASWELL 0
+#define SIMDJSON_IMPLEMENTATION_ICELAKE 0
+#define SIMDJSON_IMPLEMENTATION_LASX 0
+#define SIMDJSON_IMPLEMENTATION_LSX 0
+#define SIMDJSON_IMPLEMENTATION_PPC64 0
+#define SIMDJSON_IMPLEMENTATION_WESTMERE 0
 #include "simdjson.h"
 
 // The reader is a tree of small functions, and keeps its cursor in registers only as one piece.
 #undef CYTHON_INLINE
 #define CYTHON_INLINE simdjson_really_inline
 
-class Tokenizer {
-public:
-    // False when memory runs out.
-    bool reserve(size_t length) noexcept {
-        if (!parser) {
-            return !simdjson::get_active_implementation()->create_dom_parser_implementation(
-                length, 1, parser);
-        }
-        return parser->capacity() >= length || !parser->set_capacity(length);
-    }
-    // A simdjson error code. After success, two more tokens past `count` point at text[length].
-    int tokenize(const uint8_t *text, size_t length) noexcept {
-        return parser->stage1(text, length, simdjson::stage1_mode::regular);
-    }
-    const uint32_t *tokens() const noexcept { return parser->structural_indexes.get(); }
-    size_t count() const noexcept { return parser->n_structural_indexes; }
-    // Reads from just past an opening quote. Returns the output's end, or null for a bad escape.
-    uint8_t *unescape(const uint8_t *text, uint8_t *output) const noexcept {
-        return parser->parse_string(text, output, false);
-    }
+bool is_utf8(const uint8_t *text, size_t length) noexcept;
 
-private:
-    std::unique_ptr<simdjson::internal::dom_parser_implementation> parser;
-};
+// Reads from just past an opening quote. Returns the output's end, or null for a bad escape.
+uint8_t *unescape(const uint8_t *text, uint8_t *output) noexcept;
 
-static simdjson_never_inline bool parse_any_number(const uint8_t *text, double *number) noexcept {
-    return !simdjson::builtin::numberparsing::parse_double(text).get(*number);
-}
+// False unless a finite number starts here, with white space or punctuation after it.
+bool parse_any_number(const uint8_t *text, double *number) noexcept;
 
 // The double nearest to digits * 10^power.
 simdjson_really_inline bool round_decimal(uint64_t digits, int64_t power, double *number) noexcept {
-    return simdjson::builtin::numberparsing::compute_float_64(power, digits, false, *number);
+    return simdjson::fallback::numberparsing::compute_float_64(power, digits, false, *number);
 }
 
 // A finite number in digits that read back exactly. Needs room for 24, and returns their end.

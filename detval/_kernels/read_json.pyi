@@ -7,6 +7,7 @@ OUTSIDE: int
 IN_ANNOTATIONS: int
 IN_IMAGES: int
 IN_CATEGORIES: int
+BETWEEN_LINES: int
 GUESS: int
 
 WHOLE: int

@@ -1,4 +1,4 @@
-"""Reads an ordinary JSON file in blocks, in parallel.
+"""Reads an ordinary JSON or JSON Lines file in blocks, in parallel.
 
 The file is cut where records seem to start. The first block starts at a sure place, and a block
 that parses as whole records proves the start of the next. One that does not is parsed again,
@@ -9,7 +9,17 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from detval._kernels.read_json import CUT_SHORT, GUESS, OUTSIDE, WHOLE, Block, Window, find_cut
+from detval._kernels.read_json import (
+    BETWEEN_LINES,
+    CUT_SHORT,
+    GUESS,
+    OUTSIDE,
+    WHOLE,
+    Block,
+    Window,
+    find_cut,
+)
+from detval._kernels.table import DETECTIONS
 from detval.io.sources import Source
 from detval.utils import parallel
 
@@ -17,7 +27,7 @@ from detval.utils import parallel
 _SMALL_BLOCK, _LARGE_BLOCK = 128 << 10, 512 << 10
 _FIRST_WINDOW = 2 << 10
 _MAX_WAITING = 16
-_MAX_BLOCK_BYTES = 1 << 30  # well within simdjson's 32-bit offsets
+_MAX_BLOCK_BYTES = 1 << 30
 
 
 Item = TypeVar("Item")
@@ -41,12 +51,22 @@ def read_blocks(
     if opening not in (b"[", b"{"):
         return None
     cuts = find_cuts(source, block_bytes)
-    reader = _Reader(source, cuts, (kind, with_masks, with_points, opening == b"{", kept))
-    try:
-        parallel.run(reader.read_block, range(len(cuts) - 1), threads)
-    except _DeclinedError:
-        return None
-    return reader.document if reader.document.end == OUTSIDE else None
+
+    def read(wrapped: bool) -> Block | None:
+        reader = _Reader(source, cuts, (kind, with_masks, with_points, wrapped, kept))
+        try:
+            parallel.run(reader.read_block, range(len(cuts) - 1), threads)
+        except _DeclinedError:
+            return None
+        return reader.document if reader.document.end in (OUTSIDE, BETWEEN_LINES) else None
+
+    document = read(wrapped=opening == b"{")
+    if document is None and opening == b"{" and kind == DETECTIONS:
+        # JSON Lines are declined as one object at the end of the first line. What one record
+        # alone stands for is left to the general reader.
+        document = read(wrapped=False)
+        return document if document is not None and document.annotations.rows > 1 else None
+    return document
 
 
 def find_cuts(source: Source, block_bytes: int | None = None) -> list[int]:
@@ -115,7 +135,7 @@ class _Reader:
         while block.status == CUT_SHORT and last < len(self.cuts) - 1:
             last = min(2 * last - first, len(self.cuts) - 1)
             self._parse(block, first, last, start)
-        if block.status != WHOLE or block.lists & self.document.lists:
+        if block.status != WHOLE or (block.wrapped and block.lists & self.document.lists):
             raise _DeclinedError
         blocks_to_come = (self.source.size - self.cuts[last]) / (self.cuts[last] - self.cuts[first])
         self.document.extend(block, 1.1 * blocks_to_come)

@@ -146,9 +146,7 @@ def _read(given: Any, name: str, kind: int, request: Request) -> Document:
     if not isinstance(given, Source):
         return _from_objects(given, name, Table(kind, *shapes), request)
     keys = tuple(dict.fromkeys(request.attributes + request.optional))
-    # The fast reader finds a key by its bytes, which JSON could spell in several ways.
-    is_plain = all(key.isprintable() and key.isascii() and not {*'"\\'} & {*key} for key in keys)
-    block = read_blocks(given, kind, *shapes, request.threads, None, keys) if is_plain else None
+    block = read_blocks(given, kind, *shapes, request.threads, None, keys)
     if (
         block is None
         or not block.lists & IN_ANNOTATIONS
