@@ -1,30 +1,37 @@
-"""Two models on the same images: is the difference more than luck?"""
+"""Models on the same images: is the difference more than luck?"""
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, overload
 
 import numpy as np
 
+from detval.analysis.changes import changes
 from detval.analysis.comparability import on_same_images, require_comparable
 from detval.analysis.intervals import (
+    HEADLINE,
     Intervals,
     Plan,
     estimates,
-    estimates_on,
     interval,
     margins,
+    resampled_estimates,
     tabulate,
 )
+from detval.errors import InputError
+from detval.metrics.display import Displayed
 from detval.result import Result
 from detval.utils.parallel import thread_count
 from detval.utils.table import Table
-from detval.utils.text import printable
+from detval.utils.text import format_value, printable
 from detval.utils.validation import instance
 
 # A pull request's comment has a limit on its length.
 _MARKDOWN_CLASSES = 50
+_ADVICE = "call detval.evaluate first"
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9 -]*")
 
 
@@ -36,6 +43,21 @@ class Comparison(Intervals):
     difference's. The verdict is "better" or "worse" if the interval excludes 0 and there are enough
     resamples (39 for 95%), else "unclear".
     """
+
+    results: tuple[Result, Result]  # the baseline and the candidate
+
+    def changes(self, score: Any = None, iou: float = 0.5, baseline_score: Any = None) -> Table:
+        """A table of the objects that only one model finds: "lost" ones, and then "gained" ones.
+
+        `score` and `iou` are as in `Result.at`. `baseline_score` gives the baseline a threshold of
+        its own. Each model's score for the object is listed even where it is below the threshold.
+
+        >>> compare(baseline, result).changes(0.5)["change"].count("lost")
+        19
+        """
+        old, new = self.results
+        least = old._min_scores(score if baseline_score is None else baseline_score)
+        return changes(old._outcomes(iou), least, new._outcomes(iou), new._min_scores(score))
 
     def to_markdown(self) -> str:
         """Text for a pull request: the headline, and folded away the classes that changed most.
@@ -60,24 +82,94 @@ class Comparison(Intervals):
         )
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Displayed):
+    """Several candidates against one baseline, with the highest mAP first.
+
+    The table's intervals and verdicts are of mAP, and hold for all candidates together, so they
+    are wider than in each one's own comparison, which `ranking[name]` gives.
+    """
+
+    candidates: Table  # rank, model, mAP, AP50, AP75, difference, low, high, verdict
+    comparisons: dict[Any, Comparison]  # in the same order
+
+    def __getitem__(self, name: Any) -> Comparison:
+        return self.comparisons[name]
+
+    @property
+    def per_class(self) -> Table:
+        """The comparisons' tables of classes, after a column `model`."""
+        return Table.stacked("model", {k: one.per_class for k, one in self.comparisons.items()})
+
+    @property
+    def _best(self) -> Comparison:
+        return next(iter(self.comparisons.values()))
+
+    def changes(self, score: Any = None, iou: float = 0.5, baseline_score: Any = None) -> Table:
+        """Each comparison's changes at this `score`, `iou` and `baseline_score`, by `model`.
+
+        >>> set(compare(baseline, {"new": result}).changes(0.5)["model"])
+        {'new'}
+        """
+        tables = {k: c.changes(score, iou, baseline_score) for k, c in self.comparisons.items()}
+        return Table.stacked("model", tables)
+
+    def heading(self) -> str:
+        baseline = format_value(self._best["mAP"]["baseline"])
+        return f"Against the baseline's mAP of {baseline}; {self._best.plan}, for all together"
+
+    def table(self) -> Table:
+        return self.candidates
+
+    def document(self) -> dict[str, Any]:
+        metrics = Table.stacked("model", {k: c.metrics for k, c in self.comparisons.items()})
+        tables = {"ranking": self.candidates, "metrics": metrics, "per_class": self.per_class}
+        return {**vars(self._best.plan), **tables}
+
+    def to_markdown(self) -> str:
+        """Text for a pull request: a row for each candidate's mAP.
+
+        >>> compare(baseline, [result, baseline]).to_markdown().splitlines()[0]
+        '| model | baseline | candidate | difference | interval | verdict |'
+        """
+        baseline = self._best["mAP"]["baseline"]
+        rows = [
+            row | {"baseline": baseline, "candidate": row["mAP"], "model": str(row["model"])}
+            for row in self.candidates.rows()
+        ]
+        return f"{_markdown_table('model', 'model', rows)}\n\n{self.heading()}."
+
+
+@overload
+def compare(
+    baseline: Result, candidate: Result, resamples: int = ..., seed: int = ..., *,
+    confidence: float = ..., threads: int | None = ..., progress: bool = ...,
+) -> Comparison: ...  # fmt: skip
+@overload
+def compare(
+    baseline: Result, candidate: Sequence[Result] | Mapping[Any, Result], resamples: int = ...,
+    seed: int = ..., *, confidence: float = ..., threads: int | None = ..., progress: bool = ...,
+) -> Ranking: ...  # fmt: skip
 def compare(
     baseline: Result,
-    candidate: Result,
+    candidate: Any,
     resamples: int = 1000,
     seed: int = 0,
     *,
     confidence: float = 0.95,
     threads: int | None = None,
     progress: bool = True,
-) -> Comparison:
+) -> Comparison | Ranking:
     """The differences in mAP, AP50, AP75 and each class's AP, with paired confidence intervals.
 
     Args:
-        baseline, candidate: the results of two models.
+        baseline: the result of one model.
+        candidate: that of another, for a `Comparison`. A list of results, or a mapping from names
+            to results, gives a `Ranking`.
         resamples: how often a fifth of the images is left out; 0 gives the differences alone.
         seed: of those draws.
         confidence: the share of intervals that hold the true difference.
-        threads: by default, the candidate's. The result does not depend on it.
+        threads: by default, the baseline's. The result does not depend on it.
         progress: show a bar if standard error is a terminal.
 
     Raises:
@@ -85,28 +177,56 @@ def compare(
 
     >>> compare(baseline, result).metrics["verdict"]
     ['better', 'unclear', 'better']
+    >>> compare(baseline, {"same": baseline, "new": result}).candidates["model"]
+    ['new', 'same']
     """
-    for name, given in (("baseline", baseline), ("candidate", candidate)):
-        instance(name, given, Result, "call detval.evaluate first")
+    instance("baseline", baseline, Result, _ADVICE)
+    is_one = not isinstance(candidate, list | tuple | Mapping)
+    candidates = _by_name([candidate] if is_one else candidate)
     plan = Plan.of(resamples, seed, confidence)
-    threads = candidate._threads if threads is None else thread_count(threads)
-    first = on_same_images(baseline._matches, candidate._matches)
-    require_comparable(first, second := on_same_images(candidate._matches, baseline._matches))
-    sides = [
-        (matches, np.flatnonzero(side._summary.objects))
-        for matches, side in ((first, baseline), (second, candidate))
-    ]
+    threads = baseline._threads if threads is None else thread_count(threads)
+    first = reduce(on_same_images, [one._matches for one in (baseline, *candidates.values())])
+    seconds = {name: on_same_images(one._matches, first) for name, one in candidates.items()}
+    for second in seconds.values():
+        require_comparable(first, second)
 
-    def difference(kept_images: np.ndarray) -> np.ndarray:
-        old, new = (estimates_on(matches, classes, kept_images) for matches, classes in sides)
-        return new - old
+    old, comparisons, joint = estimates(baseline._summary), {}, {}
+    old_samples = resampled_estimates(first, baseline._summary, plan, threads, progress)
+    for (name, result), second in zip(candidates.items(), seconds.values(), strict=True):
+        new = estimates(result._summary)
+        samples = resampled_estimates(second, result._summary, plan, threads, progress)
+        samples -= old_samples
+        reach, wider = margins(samples, second, [plan.confidence, plan.for_each_of(len(seconds))])
+        columns = {"baseline": old, "candidate": new, "difference": new - old}
+        tables = tabulate(second, result._summary, columns | interval(new - old, reach, -1))
+        metrics, per_class = (_judged(table, plan) for table in tables)
+        comparisons[name], joint[name] = (
+            Comparison(metrics, per_class, plan, (baseline, result)),
+            wider[0],
+        )
+    return comparisons[0] if is_one else _ranked(comparisons, joint, plan)
 
-    old, new = estimates(baseline._summary), estimates(candidate._summary)
-    reach = margins(difference, second, plan, threads, progress)
-    columns = {"baseline": old, "candidate": new, "difference": new - old}
-    columns |= interval(new - old, reach, -1)
-    metrics, per_class = tabulate(candidate._matches, candidate._summary, columns)
-    return Comparison(_judged(metrics, plan), _judged(per_class, plan), plan)
+
+def _by_name(given: Any) -> dict[Any, Result]:
+    """A list's results go by their indices."""
+    named = given.items() if isinstance(given, Mapping) else enumerate(given)
+    if not given:
+        raise InputError("there is no candidate; give at least one result")
+    return {name: instance("candidate", one, Result, _ADVICE) for name, one in named}
+
+
+def _ranked(comparisons: dict[Any, Comparison], reach: dict[Any, float], plan: Plan) -> Ranking:
+    names = sorted(comparisons, key=lambda name: -comparisons[name]["mAP"]["candidate"])
+    values = np.array([comparisons[name].metrics["candidate"] for name in names])
+    differences = np.array([comparisons[name]["mAP"]["difference"] for name in names])
+    table = Table(
+        rank=1 + np.searchsorted(-values[:, 0], -values[:, 0]),
+        model=names,
+        **dict(zip(HEADLINE, values.T, strict=True)),
+        difference=differences,
+        **interval(differences, np.array([reach[name] for name in names]), -1),
+    )
+    return Ranking(_judged(table, plan), {name: comparisons[name] for name in names})
 
 
 def _judged(table: Table, plan: Plan) -> Table:

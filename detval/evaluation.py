@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from detval.core.matching import match
+from detval.core.matching import Matches, match
 from detval.core.selection import narrow
 from detval.diagnostics import diagnose
 from detval.errors import Findings, emit_warnings
-from detval.io import read_both, read_detections, read_ground_truth
+from detval.io import read_both, read_detections, read_ground_truth, require_attributes
 from detval.io.columns import Detections, GroundTruth
+from detval.io.origin import Origin
 from detval.io.request import PLAINLY, READ_HELP, Reading, ReadOptions, Request
 from detval.join import join
 from detval.join.alignment import align
@@ -22,6 +22,9 @@ from detval.result import Result
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
 from detval.utils.validation import as_list
+
+if TYPE_CHECKING:
+    from detval.io.fields import Field
 
 
 def read_and_score(
@@ -40,7 +43,8 @@ def read_and_score(
     matches = match(narrow(dataset, settings), settings, threads)
     # A result may be pickled, which a caller's `locate` need not be fit for.
     kept = replace(inputs.ground_truth, locator=None), replace(inputs.detections, locator=None)
-    result = Result(matches, threads, findings, partial(_map_under, *kept, threads))
+    origin = kept[0].origin if isinstance(gt, GroundTruth) else Origin.of(gt, reading.shared)
+    result = Result(matches, threads, findings, KeptInputs(*kept, origin, threads))
     diagnose(unfiltered, matches, ground_truth, detections, findings)
     return result
 
@@ -49,8 +53,27 @@ def request_for(settings: Settings, threads: int, findings: Findings) -> Request
     return Request(settings.geometry.field, threads, findings, optional=settings.protocol.fields)
 
 
-def _map_under(gt: GroundTruth, dt: Detections, threads: int, settings: Settings) -> float:
-    return read_and_score(gt, dt, settings, threads, Findings(trusting=True, is_heard=False)).map
+class KeptInputs(NamedTuple):
+    """What a result goes back to, for the questions that its matches cannot answer."""
+
+    ground_truth: GroundTruth
+    detections: Detections
+    origin: Origin | None
+    threads: int
+
+    def map_under(self, settings: Settings) -> float:
+        quiet = Findings(trusting=True, is_heard=False)
+        return read_and_score(self.ground_truth, self.detections, settings, self.threads, quiet).map
+
+    def field(self, matches: Matches, name: str) -> "Field | None":
+        """For each image or object of the dataset."""
+        from detval.io import fields
+
+        loaded = fields.with_field(self.ground_truth, self.origin, name, self.threads)
+        # A protocol may repeat or drop objects, and the detections may add images.
+        settings, quiet = matches.settings, Findings(trusting=True)
+        inputs = settings.protocol.prepare(Inputs(loaded, self.detections, settings), quiet)
+        return fields.field_for(matches.dataset, align(*inputs, quiet)[0], name)
 
 
 def evaluate(gt: Any, detections: Any, *, threads: int | None = None, **options: Any) -> Result:
@@ -105,6 +128,7 @@ def load_ground_truth(
     """
     request = _request(ReadOptions.of(format, split, images, names, columns), attributes, threads)
     ground_truth = read_ground_truth(source, request)
+    require_attributes(ground_truth, request)
     emit_warnings(request.findings.warnings)
     return ground_truth
 
@@ -126,6 +150,7 @@ def load_detections(
     """
     request = _request(ReadOptions.of(format, split, images, names, columns), attributes, threads)
     detections = read_detections(source, request)
+    require_attributes(detections, request)
     detections.require(["bbox"], request.findings)
     emit_warnings(request.findings.warnings)
     return defuse(detections, "bbox", request.findings)

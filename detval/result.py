@@ -1,7 +1,7 @@
 """What an evaluation returns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from detval.utils.validation import switch
 
 if TYPE_CHECKING:
     from detval.analysis.explanation import Explanation
+    from detval.evaluation import KeptInputs
 
 
 class Result(Analyses):
@@ -34,12 +35,12 @@ class Result(Analyses):
         matches: Matches,
         threads: int,
         findings: Findings,
-        map_under: Callable[[Settings], float],
+        inputs: "KeptInputs",
     ) -> None:
         self._matches = matches
         self._threads = threads
         self._summary: Summary = summarize(matches, threads)
-        self._findings, self._map_under = findings, map_under
+        self._findings, self._inputs = findings, inputs
 
     @property
     def warnings(self) -> list[str]:
@@ -154,7 +155,7 @@ class Result(Analyses):
         <Result: mAP 0.427, AP50 0.663, AP75 0.508>
         """
         matches = analysis.subset.subset(self._matches, image_ids)
-        return Result(matches, self._threads, self._findings, self._map_under)
+        return Result(matches, self._threads, self._findings, self._inputs)
 
     def explain(self, protocol: str | None = None) -> "Explanation":
         """From COCO's mAP to that of a `protocol`, by default this result's, one rule at a time.
@@ -163,7 +164,7 @@ class Result(Analyses):
         array([0.49, 0.78, 0.78, 0.78, 0.78, 0.75, 0.75])
         """
         name = self.settings.protocol.name if protocol is None else protocol
-        return analysis.explanation.explain(self.settings, name, self._map_under)
+        return analysis.explanation.explain(self.settings, name, self._inputs.map_under)
 
     def describe(self) -> str:
         """What was scored and how, in one line.

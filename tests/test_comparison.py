@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from support.analysis_cases import Case, case, each_case, sloppy_scene
 from support.oracles import assert_same, quietly, refusal
 from support.scenes import detector_scene, hard_scenes
-from support.simulation import CAUTIOUS, NOISY, Population
+from support.simulation import CAUTIOUS, NOISY, Model, Population
 
 import detval
 from detval.analysis.intervals import Plan, estimates, estimates_on
@@ -206,3 +206,32 @@ def test_a_verdict_needs_objects_in_several_images(images, verdict):
     assert detval.compare(loose, exact, 38)["mAP"]["verdict"] == "unclear"
     with pytest.raises(KeyError, match="mAP, AP50, AP75"):
         comparison["AP@50"]
+
+
+def test_a_ranking_holds_each_comparison_and_widens_its_intervals():
+    models = NOISY, Model(0.5, 0.07, 1.5), Model(0.9, 0.05, 1), Model(0.75, 0.071, 1.5)
+    old, *others = Population(5, 60).evaluate(0, *models)
+    ranking = detval.compare(old, dict(zip("abc", others, strict=True)), 60)
+    assert ranking.candidates["model"] == ["b", "c", "a"]
+    assert ranking.candidates["verdict"] == ["better", "unclear", "worse"]
+    assert detval.compare(old, others, 0).candidates["model"] == [1, 2, 0]
+    for name, result in zip("abc", others, strict=True):
+        assert ranking[name].to_dict() == detval.compare(old, result, 60).to_dict()
+    for row in ranking.candidates.rows():
+        own = ranking[row["model"]]["mAP"]
+        assert row["low"] < own["low"] < own["high"] < row["high"]
+    with pytest.raises(detval.InputError, match="no candidate"):
+        detval.compare(old, [])
+
+
+@pytest.mark.parametrize(("score", "baseline_score"), [(None, None), (0.5, None), (0.3, 0.8)])
+def test_changes_are_where_the_objects_fates_differ(score, baseline_score):
+    old, new = Population(5, 60).evaluate(1, NOISY, CAUTIOUS)
+    fates = zip(
+        old.objects(baseline_score or score)["fate"], new.objects(score)["fate"], strict=True
+    )
+    words = {("found", "missed"): "lost", ("missed", "found"): "gained"}
+    expected = {row: words[pair] for row, pair in enumerate(fates) if pair in words}
+    table = detval.compare(old, new, 0).changes(score, baseline_score=baseline_score)
+    assert dict(zip(table["row"].tolist(), table["change"], strict=True)) == expected
+    assert table["change"] == sorted(expected.values(), reverse=True) != []

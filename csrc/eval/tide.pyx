@@ -24,17 +24,20 @@ def classify_errors(
     const int32_t[::1] detection_classes,
     double foreground,
     double background,
+    double floor,
     uint8_t[::1] kinds,
     int32_t[::1] targets,
+    int32_t[::1] nearest,
+    double[::1] overlaps,
 ):
-    """Fills each detection row's kind, and the object that mending it would find, or -1.
+    """Fills each detection row's entry in the outputs, which are the fields of `Classified`.
 
     `gts` and `detections` are rows, and the starts say where each image begins among them.
     """
     cdef Buffer scratch = Buffer()
     cdef Py_ssize_t image, count, slot, index
     cdef int32_t row, gt
-    cdef Candidate* nearby
+    cdef Candidate* nearby = NULL
     cdef Candidate own, other  # the best of the detection's own class, and of any other
     cdef Candidate* best
     with nogil:
@@ -46,12 +49,13 @@ def classify_errors(
             for slot in range(detection_starts[image], detection_starts[image + 1]):
                 row = detections[slot]
                 own = other = Candidate(0, -1)
-                for index in range(geometry.candidates(row, background, nearby) if count else 0):
+                for index in range(geometry.candidates(row, floor, nearby) if count else 0):
                     gt = gts[gt_starts[image] + nearby[index].gt]
                     best = &own if gt_classes[gt] == detection_classes[row] else &other
                     if nearby[index].overlap > best.overlap:
                         best[0] = Candidate(nearby[index].overlap, gt)
-                targets[row] = -1
+                best = &own if own.overlap >= other.overlap else &other
+                targets[row], nearest[row], overlaps[row] = -1, <int32_t>best.gt, best.overlap
                 if background <= own.overlap <= foreground:
                     kinds[row], targets[row] = BADLY_PLACED, <int32_t>own.gt
                 elif other.overlap >= foreground:

@@ -18,6 +18,9 @@ def classify_errors(
     detection_classes: np.ndarray,
     foreground: float,
     background: float,
+    floor: float,
     kinds: np.ndarray,
     targets: np.ndarray,
+    nearest: np.ndarray,
+    overlaps: np.ndarray,
 ) -> None: ...

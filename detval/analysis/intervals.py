@@ -53,6 +53,10 @@ class Plan:
         """With fewer resamples (39 for 95%), a verdict would hang on the seed."""
         return (self.resamples - 1) / (self.resamples + 1) >= self.confidence
 
+    def for_each_of(self, count: int) -> float:
+        """The confidence at which so many statements hold together (Bonferroni)."""
+        return 1 - (1 - self.confidence) / max(count, 1)
+
     def __str__(self) -> str:
         return (
             f"{self.confidence * 100:g}% intervals from {counted(self.resamples, 'resample')} of "
@@ -124,50 +128,76 @@ def estimates_on(matches: Matches, classes: np.ndarray, kept_images: np.ndarray)
     return values
 
 
-def margins(
-    statistic: Callable[[np.ndarray], np.ndarray],
-    matches: Matches,
-    plan: Plan,
-    threads: int,
-    progress: bool,
+def resampled(
+    statistic: Callable[[int], np.ndarray], figures: int, plan: Plan, threads: int, progress: bool
 ) -> np.ndarray:
-    """How far each figure's interval reaches: infinite with too few images, NaN unsampled."""
-    in_all, by_class = images_with_objects(matches)
-    evidence = np.append([in_all] * len(HEADLINE), by_class[by_class > 0])
-    if plan.resamples < 2 or not in_all:
-        return np.full(len(evidence), np.nan)
-    images, samples = matches.dataset.image_count, np.empty((plan.resamples, len(evidence)))
+    """[resamples, figures]"""
+    samples = np.empty((plan.resamples, figures))
     with shown("Resampling", switch("progress", progress)) as counter:
         counter.begin("done", plan.resamples)
 
         def draw(resample: int) -> None:
-            samples[resample] = statistic(plan.kept_images(resample, images))
+            samples[resample] = statistic(resample)
             counter.advance(1)
 
         parallel.run(draw, range(plan.resamples), threads)
+    return samples
+
+
+def resampled_estimates(
+    matches: Matches, summary: Summary, plan: Plan, threads: int, progress: bool
+) -> np.ndarray:
+    """[resamples, estimates]"""
+    classes, images = np.flatnonzero(summary.objects), matches.dataset.image_count
+    return resampled(
+        lambda resample: estimates_on(matches, classes, plan.kept_images(resample, images)),
+        len(HEADLINE) + len(classes), plan, threads, progress,
+    )  # fmt: skip
+
+
+def jackknife_variances(samples: np.ndarray, images: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column, NaN with under two values; and how many it has. `samples` is overwritten."""
     defined = ~np.isnan(samples)
     draws = np.count_nonzero(defined, axis=0)
     samples -= ratio(samples.sum(axis=0, where=defined), draws)
-    variances = ratio(np.square(samples, out=samples).sum(axis=0, where=defined), draws - 1)
-    variances *= images / _left_out(images) - 1
+    squares = np.square(samples, out=samples).sum(axis=0, where=defined)
+    return ratio(squares, (draws - 1).clip(0)) * max(images / _left_out(images) - 1, 0), draws
 
+
+def freedom_of_means(sizes: np.ndarray, means: np.ndarray, count: int) -> np.ndarray:
+    """Of `count` means over classes, from each class's images and the mean that it goes into.
+
+    The rarest classes bring most of a mean's variance (Welch and Satterthwaite).
+    """
+    shares = np.bincount(means, 1 / sizes, count)
+    doubts = np.bincount(means, 1 / (sizes**2 * np.maximum(sizes - 1.0, 1)), count)
+    return np.fmax(ratio(shares**2, doubts), _LEAST_POOLED_FREEDOM)
+
+
+def margins(samples: np.ndarray, matches: Matches, confidences: list[float]) -> np.ndarray:
+    """How far each estimate's interval reaches, in a row for each confidence.
+
+    That is infinite with too few images, and NaN without samples.
+    """
+    in_all, by_class = images_with_objects(matches)
+    sizes = by_class[by_class > 0]
+    evidence = np.append([in_all] * len(HEADLINE), sizes)
+    if len(samples) < 2 or not in_all:
+        return np.full((len(confidences), len(evidence)), np.nan)
+    variances, draws = jackknife_variances(samples, matches.dataset.image_count)
     freedom = np.minimum(evidence, draws) - 1.0
-    # The rarest classes bring most of the mean's variance (Welch and Satterthwaite).
-    sizes = evidence[len(HEADLINE) :]
-    pooled = np.sum(1 / sizes) ** 2 / np.sum(1 / (sizes**2 * np.maximum(sizes - 1.0, 1)))
-    freedom[: len(HEADLINE)] = freedom[: len(HEADLINE)].clip(
-        None, max(pooled, _LEAST_POOLED_FREEDOM)
-    )
-    reach = _student_t(plan.confidence, freedom.clip(ENOUGH_IMAGES - 1)) * np.sqrt(abs(variances))
-    if samples.any(where=defined):
+    [pooled] = freedom_of_means(sizes, np.zeros(len(sizes), np.intp), 1)
+    freedom[: len(HEADLINE)] = freedom[: len(HEADLINE)].clip(None, pooled)
+    reach = np.array([student_t(one, freedom) for one in confidences]) * np.sqrt(variances)
+    if (variances > 0).any():
         # A class's few images may all have gone one way, which the next one need not.
-        reach[len(HEADLINE) :] = np.hypot(reach[len(HEADLINE) :], 1 / sizes)
+        reach[:, len(HEADLINE) :] = np.hypot(reach[:, len(HEADLINE) :], 1 / sizes)
     return np.where(evidence < ENOUGH_IMAGES, np.inf, reach)
 
 
-def _student_t(confidence: float, freedom: np.ndarray) -> np.ndarray:
-    """The two-sided quantile, to within 1% from five degrees of freedom up."""
-    normal = NormalDist().inv_cdf((1 - confidence) / 2)
+def student_t(confidence: float, freedom: np.ndarray) -> np.ndarray:
+    """The two-sided quantile, to within 1% from five degrees of freedom up, where it stays."""
+    normal, freedom = NormalDist().inv_cdf((1 - confidence) / 2), freedom.clip(ENOUGH_IMAGES - 1)
     return np.sqrt(freedom * np.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
 
 
@@ -196,9 +226,7 @@ def interval(values: np.ndarray, reach: np.ndarray, least: float) -> dict[str, n
 def intervals(
     matches: Matches, summary: Summary, plan: Plan, threads: int, progress: bool
 ) -> Intervals:
-    classes, values = np.flatnonzero(summary.objects), estimates(summary)
-    reach = margins(
-        lambda kept: estimates_on(matches, classes, kept), matches, plan, threads, progress
-    )
+    samples = resampled_estimates(matches, summary, plan, threads, progress)
+    values, [reach] = estimates(summary), margins(samples, matches, [plan.confidence])
     columns = {"value": values, **interval(values, reach, 0)}
     return Intervals(*tabulate(matches, summary, columns), plan)

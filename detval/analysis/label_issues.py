@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.suspects import KINDS, WRONG_CLASS, Suspects, find_suspects
-from detval.analysis.tables import _boxes, _object_ids, _pick
+from detval.analysis.tables import boxes_of, object_ids, pick
 from detval.core.matching import Matches
 from detval.utils.table import Table
 
@@ -39,13 +39,13 @@ def issue_table(matches: Matches, suspects: Suspects) -> Table:
     images = dataset.images.take(
         merged(objects.images[object_rows], detections.images[detection_rows], -1)
     )
-    boxes = _boxes(dataset, objects, object_rows), _boxes(dataset, detections, detection_rows)
+    boxes = boxes_of(dataset, objects, object_rows), boxes_of(dataset, detections, detection_rows)
     names = [*dataset.categories.labels(), None]
     detected = merged(None, detections.classes[detection_rows], -1)
-    labelled = _pick(names, merged(objects.classes[object_rows], -1, -1))
-    suggested = _pick(names, np.where(suspects.kinds <= WRONG_CLASS, detected, -1))
+    labelled = pick(names, merged(objects.classes[object_rows], -1, -1))
+    suggested = pick(names, np.where(suspects.kinds <= WRONG_CLASS, detected, -1))
     return Table(
-        kind=_pick(KINDS, suspects.kinds),
+        kind=pick(KINDS, suspects.kinds),
         image_id=images.ids.tolist(),
         file_name=images.file_names(),
         object_id=_ids(matches, suspects.objects),
@@ -60,8 +60,8 @@ def issue_table(matches: Matches, suspects: Suspects) -> Table:
 
 
 def _ids(matches: Matches, rows: np.ndarray) -> list[Any]:
-    ids = _object_ids(matches.dataset, rows[rows >= 0])
-    return _pick([*ids, None], np.where(rows >= 0, np.cumsum(rows >= 0) - 1, -1))
+    ids = object_ids(matches.dataset, rows[rows >= 0])
+    return pick([*ids, None], np.where(rows >= 0, np.cumsum(rows >= 0) - 1, -1))
 
 
 def _sentences(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
     from detval.analysis.lrp import Lrp
     from detval.analysis.operating import OperatingPoint, Sweep
     from detval.analysis.outcomes import Outcomes
+    from detval.analysis.slicing import Slicing
     from detval.analysis.thresholds import Thresholds
     from detval.analysis.tide import Errors
     from detval.core.ids import Id
     from detval.core.matching import Matches
     from detval.core.summary import Summary
+    from detval.evaluation import KeptInputs
     from detval.metrics import Calibration, ConfusionMatrix, PRCurve, Roc
     from detval.utils.table import Table
 
@@ -38,6 +41,7 @@ class Analyses:
     _matches: Matches
     _summary: Summary
     _threads: int
+    _inputs: KeptInputs
     _last_outcomes: tuple[float, Outcomes] | None = None
 
     def _outcomes(self, iou: float) -> Outcomes:
@@ -207,6 +211,8 @@ class Analyses:
     def matches(self, score: Any = None, iou: float = 0.5) -> Table:
         """A table of each scored detection's fate, its matched object and their overlap.
 
+        A false positive also has its kind of `error`, and the object that it overlaps most.
+
         >>> result.matches(0.5)["fate"][:2]
         ['false alarm', 'hit']
         """
@@ -221,6 +227,54 @@ class Analyses:
         ['missed', 'missed']
         """
         return analysis.tables.object_table(self._outcomes(iou), self._min_scores(score))
+
+    def label_issues(self) -> Table:
+        """A table of likely mistakes in the ground truth, the most likely first.
+
+        Each `kind` is "missing object", "wrong class", "loose box" or "duplicate".
+
+        >>> list(result.label_issues())[:4]
+        ['kind', 'image_id', 'file_name', 'object_id']
+        """
+        return analysis.label_issues.label_issues(self._matches, self._threads)
+
+    def _slicing(
+        self, attribute: str, table: Any = None, bins: Any = None, iou: float = 0.5
+    ) -> Slicing:
+        read = partial(self._inputs.field, self._matches)
+        return analysis.slicing.slice_by(self._outcomes(iou), attribute, table, bins, read)
+
+    def by(
+        self, attribute: str, score: Any = None, iou: float = 0.5, *, table: Any = None,
+        bins: Any = None, intervals: bool = False, resamples: int = 100, seed: int = 0,
+        confidence: float = 0.95, progress: bool = True,
+    ) -> Table:  # fmt: skip
+        """A table of mAP, AP50, precision and recall for each value of an attribute.
+
+        `expected` is the mAP of random slices with as many images and objects of each class, and
+        the `verdict` says whether the slice is "better" or "worse" than those, or "unclear".
+
+        Args:
+            attribute: a field of the images or annotations, a column of `table`, or "size",
+                "aspect_ratio", "objects_in_image" or "folder".
+            score, iou: what precision and recall are counted at.
+            table: a file, a data frame or columns by name, with file_name, image_id or object_id
+                to join by; or a mapping from the images' ids or file names to their values.
+            bins: for numbers, how many bins or their edges; 0 gives each number a row. By default
+                there are five bins if there are over twelve numbers.
+            intervals: add each figure's confidence interval, as in `mAP_low` and `mAP_high`.
+            resamples, seed, confidence, progress: as in `detval.compare`.
+
+        >>> sizes = result.by("size", score=0.5)
+        >>> sizes["size"], sizes["objects"]
+        (['small', 'medium', 'large'], array([45, 67, 46]))
+        """
+        plan = analysis.intervals.Plan.of(resamples, seed, confidence)
+        slicing = self._slicing(attribute, table, bins, iou)
+        return analysis.slices.slice_table(
+            self._outcomes(iou), slicing, self._min_scores(score), plan,
+            switch("intervals", intervals), self._threads, progress,
+        )  # fmt: skip
 
     def intervals(
         self,

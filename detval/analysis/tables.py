@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from detval.analysis.outcomes import Outcomes
+from detval.analysis.tide import ANY_OVERLAP, KINDS, classify, usual_background
 from detval.core.dataset import NOMINAL_SIDE, Dataset, Instances, spans
 from detval.metrics.counts import Confusion
 from detval.utils import parallel
@@ -17,7 +18,7 @@ _OBJECT_FATES = ("ignored", "missed", "found")
 _BOX_COLUMNS = ("x", "y", "width", "height")
 
 
-def _pick(values: Sequence[Any], indices: np.ndarray) -> list[Any]:
+def pick(values: Sequence[Any], indices: np.ndarray) -> list[Any]:
     return np.array(values, object).take(indices).tolist()
 
 
@@ -38,17 +39,18 @@ def per_image(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
     )
 
 
-def _whereabouts(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, Any]:
-    classes = instances.classes.take(rows)
+def whereabouts(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, Any]:
+    images, classes = instances.images.take(rows), instances.classes.take(rows)
     return {
         "row": rows,
-        "image_id": _pick(dataset.images.ids.tolist(), instances.images.take(rows)),
-        "category_id": _pick(dataset.categories.ids.tolist(), classes),
-        "name": _pick(dataset.categories.labels(), classes),
+        "image_id": pick(dataset.images.ids.tolist(), images),
+        "file_name": pick(dataset.images.file_names(), images),
+        "category_id": pick(dataset.categories.ids.tolist(), classes),
+        "name": pick(dataset.categories.labels(), classes),
     }
 
 
-def _boxes(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, np.ndarray]:
+def boxes_of(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, np.ndarray]:
     """In pixels, or as fractions where the image's size is not known."""
     boxes = instances.boxes.take(rows, axis=0)
     if dataset.images.any_has("nominal size"):
@@ -56,7 +58,7 @@ def _boxes(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str
     return dict(zip(_BOX_COLUMNS, boxes.T, strict=True))
 
 
-def _object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
+def object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
     ids = dataset.objects.ids
     return [None] * len(rows) if ids is None else ids.take(rows).tolist()
 
@@ -90,20 +92,39 @@ def detection_table(outcomes: Outcomes, min_scores: np.ndarray, threads: int) ->
 
     def words() -> dict[str, Any]:
         return {
-            **_whereabouts(dataset, detections, rows),
+            **whereabouts(dataset, detections, rows),
             "score": detections.scores.take(rows),
-            "fate": _pick(_DETECTION_FATES, fates.take(rows)),
-            "object_id": _pick([*_object_ids(dataset, claimed), None], claims),
+            "fate": pick(_DETECTION_FATES, fates.take(rows)),
+            "object_id": pick([*object_ids(dataset, claimed), None], claims),
         }
 
     def numbers() -> dict[str, Any]:
         overlaps = np.append(overlaps_of(outcomes, claimants, claimed, threads), np.nan)
-        return {"iou": overlaps.take(claims), **_boxes(dataset, detections, rows)}
+        return {"iou": overlaps.take(claims), **boxes_of(dataset, detections, rows)}
 
     # The lists need the GIL and the arrays do not, so they are built side by side.
-    threads = parallel.threads_for(len(rows), threads)
-    first, second = parallel.run(lambda build: build(), [words, numbers], threads)
-    return Table(first | second)
+    builders = [words, numbers, lambda: _errors(outcomes, kept, rows, threads)]
+    parts = parallel.run(lambda build: build(), builders, parallel.threads_for(len(rows), threads))
+    return Table(parts[0] | parts[1] | parts[2])
+
+
+def _errors(outcomes: Outcomes, kept: np.ndarray, rows: np.ndarray, threads: int) -> dict[str, Any]:
+    """For these detection rows. All but the false positives have none."""
+    dataset = outcomes.matches.dataset
+    false = outcomes.false_positives[kept[outcomes.false_positives]]
+    found = classify(outcomes, false, usual_background(outcomes.iou), threads, ANY_OVERLAP)
+    places = np.full(len(dataset.detections.images), -1, np.int32)
+    places[outcomes.matches.ranking.rows[false]] = np.arange(len(false))
+    places = places.take(rows)
+    nearest = np.append(found.nearest, -1).take(places)
+    every_id = object_ids(dataset, np.arange(len(dataset.objects.images)))
+    classes = np.append(dataset.objects.classes, -1).take(nearest)
+    return {
+        "error": pick([*KINDS.values(), None], np.append(found.kinds, -1).take(places)),
+        "nearest_id": pick([*every_id, None], nearest),
+        "nearest_name": pick([*dataset.categories.labels(), None], classes),
+        "nearest_iou": np.append(found.overlaps, np.nan).take(places),
+    }
 
 
 def object_table(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
@@ -119,9 +140,9 @@ def object_table(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
     scores = np.full(len(fates), np.nan)
     scores[detections] = outcomes.scores[outcomes.true_positives[stands]]
     return Table(
-        **_whereabouts(dataset, dataset.objects, rows),
-        object_id=_object_ids(dataset, rows),
-        fate=_pick(_OBJECT_FATES, fates[rows]),
+        **whereabouts(dataset, dataset.objects, rows),
+        object_id=object_ids(dataset, rows),
+        fate=pick(_OBJECT_FATES, fates[rows]),
         score=scores[rows],
-        **_boxes(dataset, dataset.objects, rows),
+        **boxes_of(dataset, dataset.objects, rows),
     )

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,13 +23,28 @@ from detval.utils import parallel
 from detval.utils.table import Table
 from detval.utils.validation import number
 
-_NAMES = {
+KINDS = {
     WRONG_CLASS: "class",
     BADLY_PLACED: "localisation",
     BOTH: "both",
     DUPLICATE: "duplicate",
     BACKGROUND: "background",
 }
+ANY_OVERLAP = 1e-9
+_USUAL_BACKGROUND = 0.1
+
+
+class Classified(NamedTuple):
+    """An entry for each suspect. An object is its row, or -1."""
+
+    kinds: np.ndarray
+    targets: np.ndarray  # the object that mending it would find
+    nearest: np.ndarray  # the object of any class that it overlaps most
+    overlaps: np.ndarray  # with that one, or 0
+
+
+def usual_background(iou: float) -> float:
+    return min(max(iou, ANY_OVERLAP), _USUAL_BACKGROUND)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +82,7 @@ def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors
         )
     objects = outcomes.matches.dataset.objects
     suspects = np.flatnonzero((outcomes.fates == FALSE_POSITIVE) | (outcomes.fates == IGNORED))
-    kinds, targets = _classify(outcomes, suspects, background, threads)
+    kinds, targets, *_ = classify(outcomes, suspects, background, threads, background)
     is_counted = outcomes.fates[suspects] == FALSE_POSITIVE
     fp_kinds = kinds[is_counted]
 
@@ -90,25 +105,25 @@ def find_errors(outcomes: Outcomes, background_iou: Any, threads: int) -> Errors
         )
 
     as_it_is = (outcomes, outcomes.true_positives, outcomes.found_objects, outcomes.false_positives)
-    after = parallel.run(mean_ap_without, list(_NAMES), parallel.threads_for(len(kinds), threads))
+    after = parallel.run(mean_ap_without, list(KINDS), parallel.threads_for(len(kinds), threads))
     after.append(_mean_ap(*as_it_is, outcomes.positives - outcomes.count_by_class(missed)))
     before = _mean_ap(*as_it_is, outcomes.positives) if len(outcomes.objects) else math.nan
     columns = (
-        [*np.bincount(fp_kinds, minlength=len(_NAMES)).tolist(), len(missed)],
-        [*np.bincount(kinds[~is_counted], minlength=len(_NAMES)).tolist(), 0],
+        [*np.bincount(fp_kinds, minlength=len(KINDS)).tolist(), len(missed)],
+        [*np.bincount(kinds[~is_counted], minlength=len(KINDS)).tolist(), 0],
         np.maximum(np.array(after) - before, 0).tolist(),
     )
-    names = [*_NAMES.values(), "missed"]
+    names = [*KINDS.values(), "missed"]
     counts, ignored, costs = (dict(zip(names, column, strict=True)) for column in columns)
     has_fp = np.diff(outcomes.false_positives.searchsorted(outcomes.class_starts)) > 0
     empty_classes = int(np.count_nonzero(has_fp & (outcomes.positives == 0)))
     return Errors(outcomes.iou, background, counts, ignored, costs, empty_classes)
 
 
-def _classify(
-    outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The kind of each suspect, and the object row that it nearly found, or -1."""
+def classify(
+    outcomes: Outcomes, suspects: np.ndarray, background: float, threads: int, floor: float
+) -> Classified:
+    """`suspects` are positions. No object is nearest that overlaps by less than `floor`."""
     dataset = outcomes.matches.dataset
     gt_instances, detections = dataset.objects, dataset.detections
     suspect_rows = outcomes.matches.ranking.rows.take(suspects)
@@ -121,21 +136,18 @@ def _classify(
     objects, object_starts = group_rows(
         gt_instances.images, dataset.image_count, np.sort(outcomes.objects)
     )
-    kinds, targets = (
-        np.empty(len(detections.images), np.uint8),
-        np.empty(len(detections.images), np.int32),
-    )
+    by_row = [np.empty(len(is_suspect), kind) for kind in (np.uint8, np.int32, np.int32, float)]
 
     def classify_images(bounds: tuple[int, int]) -> None:
         part = slice(bounds[0], bounds[1] + 1)
         classify_errors(
             outcomes.matches.kernel(), objects, object_starts[part], gt_instances.classes,
-            rows, starts[part], detections.classes, outcomes.iou, background, kinds, targets,
+            rows, starts[part], detections.classes, outcomes.iou, background, floor, *by_row,
         )  # fmt: skip
 
     threads = parallel.threads_for(len(rows), threads)
     parallel.run(classify_images, parallel.split_groups(starts, threads), threads)
-    return kinds.take(suspect_rows), targets.take(suspect_rows)
+    return Classified(*(column.take(suspect_rows) for column in by_row))
 
 
 def _best_menders(outcomes: Outcomes, suspects: np.ndarray, targets: np.ndarray) -> np.ndarray:

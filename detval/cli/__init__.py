@@ -24,11 +24,13 @@ _COMMANDS = {
     "calibration": "see whether scores can be read as probabilities",
     "images": "list each image's counts, the worst first",
     "matches": "list the fate of each detection, or of each object",
+    "audit": "list likely mistakes in the ground truth, the most likely first",
+    "slices": "score each value of an attribute, such as a camera or the objects' size",
     "lrp": "give optimal LRP, its three parts and each class's best score threshold",
     "explain": "go from COCO's mAP to that of --protocol, one rule at a time",
     "intervals": "give confidence intervals for one model",
-    "compare": "compare two models, with paired confidence intervals",
-    "report": "write one self-contained HTML page of tables, curves and the worst images",
+    "compare": "compare models with a baseline, with paired confidence intervals",
+    "report": "write one HTML page for exploring the errors by class, threshold and slice",
     "convert": "write ground truth of any format as COCO JSON",
 }
 _OWN_MODULES = ("eval", "check", "compare", "report", "convert")

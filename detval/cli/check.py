@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from detval.cli import options
-from detval.cli.output import BAD_INPUT, print_json, with_flag
+from detval.cli.output import BAD_INPUT, print_csv, print_json, with_flag
 from detval.core.selection import narrow
 from detval.diagnostics.box_format import check_ground_truth
 from detval.diagnostics.dataset_health import note_health
@@ -19,13 +19,15 @@ from detval.join.diverged import defuse
 from detval.protocols.rules import Inputs
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
+from detval.utils.table import Table
 from detval.utils.text import counted
 
 _LEVELS = ("error", "warning", "note")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
-    options.add_arguments(parser, "gt", "--json")
+    options.add_forms(parser)
+    options.add_arguments(parser, "gt")
     parser.add_argument("dt", nargs="?", **options.FLAGS["dt"])
 
 
@@ -34,9 +36,13 @@ def run(arguments: argparse.Namespace) -> int:
     found = check(arguments.gt, arguments.dt, settings, arguments.threads, reading)
     found.sort(key=lambda finding: _LEVELS.index(finding.level))
     counts = {level: sum(finding.level == level for finding in found) for level in _LEVELS}
-    if arguments.json:
-        rows = [{"level": one.level, "kind": one.kind, "message": one.message} for one in found]
-        print_json({"findings": rows, "counts": counts})
+    table = Table(
+        {key: [getattr(one, key) for one in found] for key in ("level", "kind", "message")}
+    )
+    if arguments.form == "json":
+        print_json({"findings": table, "counts": counts})
+    elif arguments.form == "csv":
+        print_csv(table)
     else:
         for finding in found:
             print(f"{finding.level}: {with_flag(finding.message, finding.advice)}")

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from detval.cli import options
-from detval.cli.output import print_answer
+from detval.cli.output import print_warnings
 from detval.errors import Findings, InputError
 from detval.geometry import BOXES, GEOMETRIES, KEYPOINTS, MASKS, Geometry
 from detval.io import read_detections, read_ground_truth
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     *_, settings = align(source, nothing, make_settings(iou_type=geometry.name), request.findings)
     dataset = join(source, nothing, settings, request.threads, request.findings)
     text = to_json(source, dataset, arguments.first_class)
-    print_answer(False, {}, [], request.findings.found)
+    print_warnings(request.findings.found)
     if target is None:
         sys.stdout.write(text)
     else:

@@ -3,25 +3,31 @@
 import argparse
 import math
 
-from detval.cli import options
-from detval.cli.output import GATE_FAILED, complain, print_answer
+from detval.cli import gates, options
+from detval.cli.output import GATE_FAILED, Answer, complain, print_answer
+from detval.utils.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
-    options.add_gate(parser, "--fail-under", "the metric is lower or undefined, as in mAP=0.4")
-    options.add_arguments(parser, "gt", "dt", "--per-class", "--json")
+    gates.add_arguments(parser, "--fail-under", "the figure is lower or undefined, as in mAP=0.4")
+    options.add_forms(parser)
+    options.add_arguments(parser, "gt", "dt", "--per-class")
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = options.settings_from(arguments)
-    gates = options.parse_gates("--fail-under", arguments.gates, settings)
-    result = options.evaluate_files(arguments, settings)
+    given = gates.parse_gates("--fail-under", arguments.gates, settings)
+    result = options.evaluate_files(arguments, settings, gates.fields_of(given))
+    values = [gate.measure(result, arguments.table) for gate in given]
     metrics, classes = result.to_dict(), result.per_class()
-    texts = [result, classes] if arguments.per_class else [result]
-    document = {"metrics": metrics, "per_class": classes}
-    print_answer(arguments.json, document, texts, result._findings.found)
-    failed = [name for name, least in gates.items() if not metrics[name] >= least]
-    for name in failed:
-        value = "undefined" if math.isnan(metrics[name]) else metrics[name]
-        complain("gate failed", f"{name} is {value}, and must be at least {gates[name]}")
+    answer = Answer(
+        [result, classes] if arguments.per_class else [result],
+        {"metrics": metrics, "per_class": classes},
+        classes if arguments.per_class else Table(metric=[*metrics], value=[*metrics.values()]),
+    )
+    print_answer(arguments.form, answer, result._findings.found)
+    failed = [(gate, v) for gate, v in zip(given, values, strict=True) if not v >= gate.limit]
+    for gate, value in failed:
+        shown = "undefined" if math.isnan(value) else value
+        complain("gate failed", f"{gate.name} is {shown}, and must be at least {gate.limit}")
     return GATE_FAILED if failed else 0

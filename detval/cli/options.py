@@ -1,13 +1,13 @@
-"""The arguments that commands share: the files, the options of `evaluate`, and gates."""
+"""The arguments that commands share: the files, and the options of `evaluate`."""
 
 import argparse
-import math
 import os
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
-from detval.errors import Finding, Findings, InputError
+from detval.errors import Finding, Findings
 from detval.evaluation import read_and_score, request_for
 from detval.geometry import GEOMETRIES
 from detval.io import read_ground_truth
@@ -16,7 +16,7 @@ from detval.options import OPTIONS, make_settings
 from detval.result import Result
 from detval.settings import Option, Settings
 from detval.utils.parallel import thread_count
-from detval.utils.text import printable, show
+from detval.utils.text import printable
 from detval.utils.validation import split_pairs
 
 _OF_DETECTIONS = ("format", "names", "columns")
@@ -29,12 +29,17 @@ def input_file(path: str) -> Any:
     return sys.stdin.buffer if path == "-" else path
 
 
+def input_name(given: Any) -> str:
+    return given if isinstance(given, str) else "standard input"
+
+
 # The flags that several commands take. An analysis gets each as the keyword of that name.
 # fmt: off
 FLAGS: dict[str, dict[str, Any]] = {
     "gt": {"metavar": "GT", "type": input_file, "help": "the ground truth"},
     "dt": {"metavar": "DT", "type": input_file, "help": "the detections; - for a pipe"},
-    "--json": {"action": "store_true", "help": "print only JSON, at full precision"},
+    "--table": {"metavar": "FILE", "help": "a table that has the slices' column, and file_name, "
+                "image_id or object_id"},
     "--per-class": {"action": "store_true", "help": "add a table of the classes"},
     "--iou": {"type": float, "help": "to match at (default: 0.5)"},
     "--category": {"help": "a name or an id (default: all classes together)"},
@@ -43,6 +48,14 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--confidence": {"type": float, "default": 0.95, "help": "default: 0.95"},
 }
 # fmt: on
+
+
+def add_forms(parser: argparse.ArgumentParser, **others: str) -> None:
+    """The flags that choose how the answer is printed."""
+    forms = {"json": "print only JSON, at full precision", "csv": "print only a table, as CSV"}
+    add = parser.add_mutually_exclusive_group().add_argument
+    for form, purpose in (forms | others).items():
+        add(f"--{form}", dest="form", action="store_const", const=form, help=purpose)
 
 
 def add_arguments(parser: argparse.ArgumentParser, *flags: str) -> None:
@@ -105,49 +118,46 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     return make_settings(**given)
 
 
-def evaluate_files(arguments: argparse.Namespace, settings: Settings) -> Result:
+def _reading(arguments: argparse.Namespace, fields: Sequence[str]) -> Reading:
+    """A pipe could not be read again for the fields to slice by."""
+    if not fields:
+        return reading_from(arguments)
+    from detval.io.fields import keys_for
+
+    keys = dict.fromkeys(key for field in fields for key in keys_for(field))
+    return reading_from(arguments)._replace(attributes=tuple(keys))
+
+
+def evaluate_files(
+    arguments: argparse.Namespace, settings: Settings, fields: Sequence[str] = ()
+) -> Result:
     """The command prints the result's warnings, as text or in its JSON."""
-    inputs, reading = (arguments.gt, arguments.dt), reading_from(arguments)
+    inputs, reading = (arguments.gt, arguments.dt), _reading(arguments, fields)
     return read_and_score(*inputs, settings, arguments.threads, Findings(), reading)
 
 
 def evaluate_with_baseline(
-    arguments: argparse.Namespace, settings: Settings
-) -> tuple[Result, Result | None, list[Finding]]:
-    """The results of `dt` and of any `baseline` on one reading of `gt`, and all the warnings."""
-    findings, threads, baseline = Findings(), thread_count(arguments.threads), None
-    reading, request = reading_from(arguments), request_for(settings, threads, findings)
+    arguments: argparse.Namespace, settings: Settings, candidates: list[Any], fields: Sequence[str]
+) -> tuple[list[Result], Result | None, list[Finding]]:
+    """The results of these and of any `baseline` on one reading of `gt`, and all the warnings."""
+    shared, threads = Findings(), thread_count(arguments.threads)
+    reading, request = _reading(arguments, fields), request_for(settings, threads, shared)
     objects = read_ground_truth(arguments.gt, reading.of_ground_truth(request))
-    result = read_and_score(objects, arguments.dt, settings, threads, findings, reading)
-    warnings = list(findings.found)
-    if arguments.baseline is not None:
-        own = Findings()
-        baseline = read_and_score(objects, arguments.baseline, settings, threads, own, reading)
-        new = [one for one in own.found if one not in warnings]
-        warnings += [
-            Finding(w.level, w.kind, f"in the baseline: {w.message}", w.advice) for w in new
-        ]
-    return result, baseline, warnings
+    seen, warnings = list(shared.found), list(shared.found)
 
+    def evaluate(given: Any, prefix: str) -> Result:
+        findings = Findings()
+        result = read_and_score(objects, given, settings, threads, findings, reading)
+        for one in findings.found:
+            if one not in seen:
+                seen.append(one)
+                warnings.append(Finding(one.level, one.kind, prefix + one.message, one.advice))
+        return result
 
-def add_gate(parser: argparse.ArgumentParser, flag: str, failure: str) -> None:
-    purpose = f"exit with 1 if {failure}; may be repeated"
-    parser.add_argument(flag, dest="gates", action="append", metavar="METRIC=VALUE", help=purpose)
-
-
-def parse_gates(flag: str, words: list[str] | None, settings: Settings) -> dict[str, float]:
-    """NAME=VALUE words, each of which must name a row of the summary."""
-    known, gates = {row.key.lower(): row.key for row in settings.protocol.rows(settings)}, {}
-    for name, text in split_pairs(flag, words, "METRIC=VALUE").items() if words else ():
-        if (metric := known.get(name.lower().replace("@", ""))) is None:
-            metrics = printable(", ".join(known.values()))
-            raise InputError(f"{flag}: {show(name)} is not one of {metrics}")
-        if metric in gates:
-            raise InputError(f"{flag} takes {printable(metric)} once")
-        try:
-            gates[metric] = float(text)
-        except ValueError:
-            gates[metric] = math.nan
-        if not 0 <= gates[metric] <= 1:
-            raise InputError(f"{flag}: {name} needs a number from 0 to 1, not {show(text)}")
-    return gates
+    results = [
+        evaluate(one, f"in {printable(input_name(one))}: " * (len(candidates) > 1))
+        for one in candidates
+    ]
+    if arguments.baseline is None:
+        return results, None, warnings
+    return results, evaluate(arguments.baseline, "in the baseline: "), warnings

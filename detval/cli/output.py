@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from detval.errors import Advice, Finding
 from detval.utils.table import Table, plain
@@ -34,19 +34,35 @@ def complain(level: str, message: str, advice: Advice | None = None) -> None:
             print(f"detval: {level}: {with_flag(message, advice)}", file=sys.stderr)
 
 
-def print_answer(
-    as_json: bool, document: dict[str, Any], texts: list[Any], warnings: Iterable[Finding]
-) -> None:
-    """The `document`, or else the `texts` with a blank line between them."""
-    if as_json:
-        print_json(document | {"warnings": [warning.message for warning in warnings]})
+class Answer(NamedTuple):
+    """What a command found, in each form."""
+
+    texts: list[Any]  # printed with a blank line between them
+    document: dict[str, Any]
+    table: Table
+
+
+def print_answer(form: str | None, answer: Answer, warnings: Iterable[Finding]) -> None:
+    if form == "json":
+        print_json(answer.document | {"warnings": [warning.message for warning in warnings]})
         return
-    for index, text in enumerate(texts):
+    if form == "csv":
+        print_csv(answer.table)
+    for index, text in enumerate([] if form == "csv" else answer.texts):
         print(end="\n" * (index > 0))
         for piece in text.text_pieces() if hasattr(text, "text_pieces") else [text]:
             print(piece)
+    print_warnings(warnings)
+
+
+def print_warnings(warnings: Iterable[Finding]) -> None:
     for warning in warnings:
         complain("warning", warning.message, warning.advice)
+
+
+def print_csv(table: Table) -> None:
+    """In UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.writelines(piece.encode() for piece in table.csv_pieces())
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ import os
 import sys
 
 from detval.cli import options
-from detval.cli.output import print_answer
+from detval.cli.output import print_warnings
 from detval.comparison import compare
 from detval.report import render
 from detval.utils.extras import require
@@ -35,8 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         target = check_output(arguments.output, [*inputs.values(), arguments.images], ".html")
     # Sizes may come from a table, which has no pictures to show.
     folder = None if arguments.images and os.path.isfile(arguments.images) else arguments.images
-    result, old, warnings = options.evaluate_with_baseline(
-        arguments, options.settings_from(arguments)
+    [result], old, warnings = options.evaluate_with_baseline(
+        arguments, options.settings_from(arguments), [arguments.dt], []
     )
     page = render(
         result,
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         sources={k: v if isinstance(v, str) else "standard input" for k, v in inputs.items()},
         warnings=[warning.message for warning in warnings],
     )
-    print_answer(False, {}, [], warnings)
+    print_warnings(warnings)
     if target is None:
         sys.stdout.buffer.write(page.encode())
     else:

@@ -179,7 +179,7 @@ class Annotations(Columns):
 
     _WHOLE = (
         "source", "list_name", "locator", "faults", "images", "categories", "listings",
-        "box_format", "conventions",
+        "box_format", "conventions", "origin",
     )  # fmt: skip
     source: str  # what messages call the input
     list_name: str = "annotations"  # and its list of records

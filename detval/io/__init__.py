@@ -1,5 +1,6 @@
 """Whatever users pass -> checked columns."""
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from detval.errors import InputError
 from detval.io.columns import Detections, GroundTruth
 from detval.io.files import Probe
 from detval.io.formats import find_format
+from detval.io.origin import Origin
 from detval.io.request import Reading, Request
 from detval.utils import parallel, progress
 from detval.utils.text import show
@@ -76,6 +78,9 @@ def read_ground_truth(given: Any, request: Request) -> GroundTruth:
         has_own = any(ground_truth.categories.names) and ground_truth.conventions.classes != "names"
         if not (request.is_shared and has_own):
             ground_truth = name_objects(ground_truth, options.names)
+    # Only a path is kept, so that the caller can let go of a parsed document.
+    if isinstance(given, str | os.PathLike):
+        ground_truth = replace(ground_truth, origin=Origin.of(given, options))
     return ground_truth.in_pixels()
 
 
@@ -100,8 +105,6 @@ def _read(given: Any, kind: type, request: Request) -> Any:
     if isinstance(given, Annotations):
         if not isinstance(given, kind):
             raise InputError(f"{given!r} was passed as the {role}; the ground truth comes first")
-        if request.attributes:
-            raise InputError(f"{given!r} is already loaded, so it has no other fields to keep")
         return given
     probe = Probe(given)
     loaded = (module := find_format(probe, request)).read(probe, request)
@@ -109,9 +112,12 @@ def _read(given: Any, kind: type, request: Request) -> Any:
         name = module.__name__.rpartition(".")[2]
         loaded = replace(loaded, conventions=loaded.conventions._replace(format=name))
         loaded = loaded.to_ground_truth() if request.is_ground_truth else loaded.to_detections()
+    return loaded
+
+
+def require_attributes(loaded: Any, request: Request) -> None:
     kept = {*loaded.attributes, *getattr(loaded.images, "attributes", ())}
     if lacking := [key for key in request.attributes if key not in kept]:
         raise InputError(
             f"{loaded.source} has no image and no annotation with {show(lacking[0])} to keep"
         )
-    return loaded

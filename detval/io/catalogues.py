@@ -19,6 +19,7 @@ from detval.utils.validation import as_list
 
 IMAGE_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # that the readers know
 _CATEGORY_TEXTS = ("name", "frequency")
+_CATEGORY_LISTS = ("parents", "skeleton")
 
 
 def read_images(
@@ -63,8 +64,9 @@ def read_categories(entries: list[Any], source: str, findings: Findings) -> Cate
     rows = _merge_repeats(details, ids, source, "categories", findings)
     columns = {key: np.array(details[key], object)[rows[key]] for key in details}
     distinct, positions, _ = ids.distinct()
-    if any("parents" in entry for entry in usable):
-        columns["parents"] = np.fromiter((one.get("parents") for one in usable), object)[positions]
+    for key in _CATEGORY_LISTS:
+        if any(key in entry for entry in usable):
+            columns[key] = np.fromiter((one.get(key) for one in usable), object)[positions]
     return Categories(distinct, columns, positions)
 
 

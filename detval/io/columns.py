@@ -15,6 +15,7 @@ from detval.core.dataset import Listings
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
 from detval.io import catalogues, shapes, tensors
+from detval.io.origin import Origin
 from detval.io.records import check_row_count
 from detval.utils.text import counted, more_like_it, show
 
@@ -32,6 +33,7 @@ class GroundTruth(Annotations):
     # `boxes` are xywh. If a format was stated, or while they are normalised, also as written.
     box_format: str | None = None
     given_boxes: np.ndarray | None = None
+    origin: Origin | None = None
 
     @classmethod
     def from_columns(

@@ -1,7 +1,7 @@
 """Collects the shapes of a labelling tool, one object at a time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from detval.errors import InputError
 from detval.io.class_names import Names
 from detval.io.request import Request
 from detval.io.shapes import to_segmentations
-from detval.io.sheets import Sheet, to_labels, warn_of_skipped
+from detval.io.sheets import Sheet, kept_fields, to_labels, warn_of_skipped
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,20 @@ class Drawings:
         self.file_names: list[str] = []
         self.sizes: list[tuple[int, int]] = []
         self._rows: list[tuple[Any, ...]] = []
+        self._fields: tuple[list[Any], list[Any]] = [], []  # of the images and of the objects
 
-    def add_image(self, file_name: str, height: int, width: int) -> None:
+    def add_image(self, file_name: str, height: int, width: int, fields: Any) -> None:
         """The objects that follow are on it."""
         self.file_names.append(file_name)
         self.sizes.append((height, width))
+        self._fields[0].append(self._kept(fields))
+
+    def _kept(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: fields.get(key) for key in self.request.attributes}
 
     def add(
-        self, place: object, label: str, parts: Sequence[Any] = (), box: Any = None,
-        score: float | None = None, difficult: bool = False,
+        self, place: object, label: str, parts: Sequence[Any], box: Any, score: float | None,
+        difficult: bool, fields: Any,
     ) -> None:  # fmt: skip
         """A part is an outline [P, 2] or an RLE. By default the box is that around the parts."""
         outlines = [part for part in parts if not isinstance(part, dict)]
@@ -62,6 +67,7 @@ class Drawings:
         polygon = outlines[0] if outlines and mask is None else np.empty((0, 2))
         image = len(self.file_names) - 1
         self._rows.append((image, place, label, box, polygon, mask, score, difficult))
+        self._fields[1].append(self._kept(fields))
 
     def _united(self, rles: list[Any], outlines: list[np.ndarray]) -> Any:
         from detval.mask import from_polygons, merge
@@ -91,6 +97,9 @@ class Drawings:
         images, places, labels, boxes, polygons, masks, scores, difficult = map(list, columns)
         points = Points.of(np.vstack([np.empty((0, 2)), *polygons]), list(map(len, polygons)))
         own = {"bbox": np.array(boxes, np.float64).reshape(-1, 4), "difficult": difficult}
+        of_images, own["attributes"] = (
+            kept_fields(f, self.request.attributes) for f in self._fields
+        )
         own |= {"poly": points} if len(points.points) else {}
         own |= {"segmentation": masks} if any(masks) else {}
         if None not in scores:
@@ -107,6 +116,6 @@ class Drawings:
         return Sheet(
             source=self.source, locate=Places(places), file_names=self.file_names,
             sizes=np.array(self.sizes, np.int32).reshape(-1, 2), images=np.array(images, np.int32),
-            labels=ids, names=names, columns=own,
+            labels=ids, names=names, columns=own, image_attributes=of_images,
             conventions=conventions._replace(box_layout="xyxy", states_layout=True),
         )  # fmt: skip

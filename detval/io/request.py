@@ -63,9 +63,10 @@ class Reading(NamedTuple):
 
     shared: ReadOptions = ReadOptions()
     detections: ReadOptions = ReadOptions()  # these go first
+    attributes: tuple[str, ...] = ()  # of the ground truth, to keep
 
     def of_ground_truth(self, request: Request) -> Request:
-        return request._replace(options=self.shared, is_shared=True)
+        return request._replace(options=self.shared, attributes=self.attributes, is_shared=True)
 
     def of_detections(self, request: Request, ground_truth: Awaited) -> Request:
         own = {key: value for key, value in self.detections._asdict().items() if value is not None}

@@ -1,6 +1,7 @@
 """What a format has read, before it is ground truth or detections."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -88,6 +89,12 @@ class Sheet:
         labels = self.labels.unique().tolist()
         names = {label: label if isinstance(label, str) else "" for label in labels}
         return to_categories(names, self.source)
+
+
+def kept_fields(records: list[Mapping[str, Any]], keys: tuple[str, ...]) -> dict[str, list[Any]]:
+    """A column for each of the keys that some record has."""
+    columns = {key: [record.get(key) for record in records] for key in keys}
+    return {key: own for key, own in columns.items() if own.count(None) < len(own)}
 
 
 def to_labels(texts: list[Any]) -> Ids:

@@ -3,7 +3,7 @@
 import math
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring
 from xml.parsers import expat
 
@@ -25,6 +25,16 @@ def _parse(content: bytes) -> Element:
         with suppress(ParseError):
             return fromstring(content.translate(None, b"\t\r\n"))
     return fromstring(content)
+
+
+def fields_of(element: Element, depth: int = 2) -> dict[str, Any]:
+    """Its XML attributes, the text of its children, and what CVAT calls its attributes."""
+    own = {
+        one.tag: fields_of(one, depth - 1) if len(one) and depth else one.text for one in element
+    }
+    for one in (*element.iterfind("attribute"), *element.iterfind("attributes/attribute")):
+        own[one.get("name") or one.findtext("name", "")] = one.findtext("value", one.text)
+    return element.attrib | own
 
 
 def read_xml(path: str, tag: str) -> Element:

@@ -3,7 +3,8 @@
 import html
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,19 @@ def _json_cells(part: Any) -> Iterable[Any]:
     return map({value: json.dumps(plain(value)) for value in set(values)}.get, values)
 
 
+def _csv_cells(part: Any) -> Iterable[Any]:
+    if isinstance(part, np.ndarray) and part.dtype.kind in "fiu":
+        return ["" if cell == "null" else cell for cell in _json_cells(part)]
+    values = _as_list(part)
+    return map({value: _csv_cell(plain(value)) for value in set(values)}.get, values)
+
+
+def _csv_cell(value: Any) -> str:
+    from detval.utils.spreadsheet import text_cell
+
+    return text_cell(value) if isinstance(value, str) else "" if value is None else repr(value)
+
+
 def _spelled(columns: list[Any], spellers: list[Speller]) -> Iterator[Iterator[tuple[Any, ...]]]:
     for start in range(0, len(columns[0]) if columns else 0, _ROWS_A_PIECE):
         parts = (column[start : start + _ROWS_A_PIECE] for column in columns)
@@ -84,6 +98,19 @@ class Table(dict[str, Any]):
             # Ids may mix integers and strings, but a data frame's column has one type.
             if isinstance(column, list) and set(map(type, column)) >= {int, str}:
                 self[name] = [str(item) if type(item) is int else item for item in column]
+
+    @classmethod
+    def stacked(cls, title: str, tables: Mapping[Any, "Table"]) -> "Table":
+        """The rows of all `tables`, with each one's key in a first column of this `title`.
+
+        >>> Table.stacked("run", {"a": Table(n=[1, 2]), "b": Table(n=[3])})["run"]
+        ['a', 'a', 'b']
+        """
+        columns: Any = {title: [key for key, one in tables.items() for _ in range(one.row_count)]}
+        for name, first in next(iter(tables.values())).items():
+            parts = [table[name] for table in tables.values()]
+            columns[name] = [*chain(*parts)] if isinstance(first, list) else np.concatenate(parts)
+        return cls(columns)
 
     @property
     def row_count(self) -> int:
@@ -116,6 +143,23 @@ class Table(dict[str, Any]):
         template = indent + "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
         for rows in _spelled(list(self.values()), [_json_cells] * len(self)):
             yield ",\n".join(map(template.__mod__, rows))
+
+    def to_csv(self) -> str:
+        """The text of a CSV file, in which a spreadsheet leaves names as they are.
+
+        >>> Table(name=["=1+1"], count=np.array([3])).to_csv().split()
+        ['"name","count"', '"\\'=1+1",3']
+        """
+        return "".join(self.csv_pieces())
+
+    def csv_pieces(self) -> Iterator[str]:
+        texts = (text for own in self.values() if isinstance(own, list) for text in set(own))
+        is_ascii = all(str(text).isascii() for text in chain(self, texts))
+        # Without the mark, Excel reads the system's legacy encoding.
+        yield "\ufeff" * (not is_ascii) + ",".join(map(_csv_cell, self)) + "\n"
+        template = ",".join(["%s"] * len(self)) + "\n"
+        for rows in _spelled(list(self.values()), [_csv_cells] * len(self)):
+            yield "".join(map(template.__mod__, rows))
 
     def _rest(self, shown: int) -> list[str]:
         return [f"... {self.row_count - shown:,} more rows"] if shown < self.row_count else []

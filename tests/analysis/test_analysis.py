@@ -224,6 +224,8 @@ def test_matches_show_the_overlap_and_the_box():
     assert result.matches().rows() == [
         {"row": 0, "image_id": "a", "category_id": 1, "name": "class 1", "score": 0.4}
         | {"fate": "hit", "object_id": 0, "iou": 0.8, "x": 0, "y": 0, "width": 10, "height": 8}
+        | {"file_name": "photo_a.jpg", "error": None, "nearest_id": None, "nearest_name": None}
+        | {"nearest_iou": pytest.approx(np.nan, nan_ok=True)}
     ]
     assert result.matches(0.5)["fate"] == ["below score"]
     assert result.per_image()["file_name"] == ["photo_a.jpg"]

@@ -2,12 +2,15 @@
 
 import json
 import math
+from collections import Counter
 
+import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
+from pycocotools import mask as reference_mask
 from support.analysis_cases import case, each_case, sloppy_scene
 from support.oracles import quietly
-from support.scenes import annotate, catalogue, detection, pose
+from support.scenes import annotate, catalogue, detection, detector_scene, pose
 from tidecv import TIDE, Data
 
 KINDS = ["class", "localisation", "both", "duplicate", "background", "missed"]
@@ -122,3 +125,24 @@ def test_voc_costs_are_in_its_own_ap():
         quietly(gt, detections, protocol=p).errors().costs["localisation"] for p in ("voc", "voc07")
     ]
     assert costs == pytest.approx([1 / 3, 3 / 11])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_false_positive_has_its_kind_and_its_nearest_object(seed):
+    gt, detections = detector_scene(seed, noise=0.15)
+    result = quietly(gt, detections)
+    table, counts = result.matches(), result.errors().counts
+    assert Counter(filter(None, table["error"])) == +Counter(counts | {"missed": 0})
+    names = {image["id"]: image["file_name"] for image in gt["images"]}
+    for row in table.rows():
+        assert row["file_name"] == names[row["image_id"]]
+        if row["fate"] != "false alarm":
+            assert (row["error"], row["nearest_id"]) == (None, None)
+            continue
+        own = [
+            a for a in gt["annotations"] if a["image_id"] == row["image_id"] and not a["iscrowd"]
+        ]
+        boxes = [detections[row["row"]]["bbox"]], [one["bbox"] for one in own]
+        overlaps = reference_mask.iou(*boxes, [0] * len(own))[0] if own else np.zeros(1)
+        assert row["nearest_iou"] == overlaps.max()
+        assert row["nearest_id"] == (own[overlaps.argmax()]["id"] if overlaps.any() else None)

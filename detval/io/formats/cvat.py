@@ -14,7 +14,7 @@ from detval.io.files import Probe
 from detval.io.request import Request
 from detval.io.sheets import Sheet
 from detval.io.splits import one_of_several
-from detval.io.xml_files import Place, read_xml, root_tag, to_number, to_side
+from detval.io.xml_files import Place, fields_of, read_xml, root_tag, to_number, to_side
 from detval.utils.text import printable, show
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
@@ -50,7 +50,8 @@ def read(probe: Probe, request: Request) -> Sheet:
                     f"{show(name)}; export the project's tasks one by one"
                 )
             names.add(name)
-            drawings.add_image(name, to_side(image.get("height")), to_side(image.get("width")))
+            height, width = (to_side(image.get(side)) for side in ("height", "width"))
+            drawings.add_image(name, height, width, image.attrib)
         for shape in image:
             if is_chosen:
                 _add(shape, Place(path, shape.tag, seen[shape.tag]), drawings)
@@ -66,7 +67,7 @@ def _add(shape: Element, place: Place, drawings: Drawings) -> None:
         return
     if not (label := shape.get("label")):
         raise InputError(f"{place} has no label")
-    attributes = {one.get("name"): one.text for one in shape.iterfind("attribute")}
+    attributes = fields_of(shape)
     text = attributes.get("score") if not drawings.request.is_ground_truth else None
     parts, box = list[object](), None
     if shape.tag == "box":
@@ -80,7 +81,7 @@ def _add(shape: Element, place: Place, drawings: Drawings) -> None:
         parts = [_mask(shape, place, drawings)]
     is_difficult = str(attributes.get("difficult")).lower() in ("1", "true")
     score = None if text is None else to_number(text, "score", place)
-    drawings.add(place, label, parts, box, score, is_difficult)
+    drawings.add(place, label, parts, box, score, is_difficult, attributes)
 
 
 def _turned(corners: np.ndarray, angle: float) -> np.ndarray:

@@ -51,8 +51,8 @@ def read(probe: Probe, request: Request) -> Sheet:
         # The file's own stem is the image's, whatever either was called when it was saved.
         suffix = posixpath.splitext(image := str(document.get("imagePath")))[1]
         name = posixpath.splitext(member)[0] + suffix * (suffix_of(image) in IMAGE_SUFFIXES)
-        sides = (to_side(str(document.get(key))) for key in ("imageHeight", "imageWidth"))
-        drawings.add_image(name, *sides)
+        height, width = (to_side(str(document.get(key))) for key in ("imageHeight", "imageWidth"))
+        drawings.add_image(name, height, width, document)
         _add_shapes(document["shapes"], printable(path), drawings)
         request.progress.advance(1)
     return drawings.sheet([], Conventions(lists_all_images=False))
@@ -75,7 +75,7 @@ def _add_shapes(shapes: list[Any], source: str, drawings: Drawings) -> None:
         (place, first, _), parts = members[0], [part for _, _, part in members]
         score = None if drawings.request.is_ground_truth else first.get("score")
         score = None if score is None else to_number(str(score), "score", place)
-        drawings.add(place, label, parts, None, score, first.get("difficult") is True)
+        drawings.add(place, label, parts, None, score, first.get("difficult") is True, first)
 
 
 def _part(shape: dict[str, Any], kind: str, place: str, drawings: Drawings) -> Any:

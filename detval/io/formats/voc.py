@@ -18,9 +18,9 @@ from detval.errors import InputError
 from detval.io.class_files import read_class_files
 from detval.io.files import Probe, entries, read_lines, suffix_of
 from detval.io.request import Request
-from detval.io.sheets import Sheet, to_labels
+from detval.io.sheets import Sheet, kept_fields, to_labels
 from detval.io.splits import ALL, choose_split, into_split, one_of_several, split_in
-from detval.io.xml_files import Place, read_xml, root_tag, to_number, to_side
+from detval.io.xml_files import Place, fields_of, read_xml, root_tag, to_number, to_side
 from detval.utils.text import show
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -119,6 +119,7 @@ def _read_annotations(
 ) -> Sheet:
     paths = [os.path.join(folder, member) for member in members]
     names, sizes, counts, fields = [], [], [], list[str | None]()
+    of_images, of_objects = list[Any](), list[Any]()
     request.progress.begin("files", len(paths))
     for member, path in zip(members, paths, strict=True):
         root = read_xml(path, "annotation")
@@ -129,6 +130,9 @@ def _read_annotations(
         sides = (None, None) if size is None else (size.findtext("height"), size.findtext("width"))
         sizes.append(tuple(map(to_side, sides)))
         counts.append(len(objects := root.findall("object")))
+        if request.attributes:
+            of_images.append(fields_of(root))
+            of_objects += map(fields_of, objects)
         # Only direct children, since a <part> has a name and a box of its own.
         for element in objects:
             text, box = element.findtext, element.find("bndbox")
@@ -142,6 +146,7 @@ def _read_annotations(
     columns = {
         "bbox": np.column_stack(list(map(partial(_numbers, locate), _CORNERS, corners))),
         "difficult": np.fromiter(map(marks.get, flags), np.int8, len(flags)),
+        "attributes": kept_fields(of_objects, request.attributes),
     }
     if not request.is_ground_truth and any(scores):
         columns["score"] = _numbers(locate, "score", scores)
@@ -150,6 +155,7 @@ def _read_annotations(
     return Sheet(
         source=source, locate=locate, file_names=names, images=locate.files, columns=columns,
         sizes=np.array(sizes, np.int32).reshape(-1, 2), labels=to_labels(texts),
+        image_attributes=kept_fields(of_images, request.attributes),
         conventions=conventions._replace(
             box_layout="xyxy", states_layout=True, inclusive_pixels=True
         ),
