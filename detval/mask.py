@@ -12,8 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detval._kernels import mask_calls
-from detval.core import mask_columns
-from detval.errors import InputError
 
 __all__ = ["area", "bbox", "decode", "encode", "from_polygons", "iou", "merge"]
 
@@ -28,25 +26,7 @@ def encode(bitmap: ArrayLike) -> Any:
     >>> encode([[0, 1, 0], [1, 1, 0]])
     {'size': [2, 3], 'counts': b'132'}
     """
-    try:
-        pixels = np.asarray(bitmap)
-    except ValueError:
-        raise InputError("bitmap must be an array, with rows of one length") from None
-    if pixels.ndim not in (2, 3):
-        raise InputError(f"bitmap must have shape [H, W] or [H, W, N], not {list(pixels.shape)}")
-    if pixels.dtype.kind not in "biu":
-        raise InputError(
-            f"bitmap must hold booleans or integers, not {pixels.dtype}; "
-            "threshold it first, as in `bitmap > 0.5`"
-        )
-    height, width = mask_calls.to_size(*pixels.shape[:2])
-    if pixels.itemsize == 1 and pixels.flags.f_contiguous:
-        texts = mask_calls.encode_column_major(pixels)
-    else:
-        texts = mask_columns.encode_bitmaps(np.atleast_3d(pixels).transpose(2, 0, 1))
-    if pixels.ndim == 2:
-        return {"size": [height, width], "counts": texts[0]}
-    return [{"size": [height, width], "counts": text} for text in texts]
+    return mask_calls.rles_of(bitmap)
 
 
 def decode(rles: Rle | Sequence[Rle]) -> np.ndarray:

@@ -122,6 +122,16 @@ def test_bitmaps_match_in_every_layout(rng, shape, density):
         assert_same(mask.bbox(given), oracle.toBbox(given))
 
 
+def test_large_stacks_with_blank_stretches_match(rng):
+    stack = np.zeros((509, 523, 25), np.uint8, order="F")
+    for bitmap in np.moveaxis(stack, 2, 0):
+        for top, left, height, width in rng.integers(-200, 520, (3, 4)).clip(0):
+            bitmap[top : top + height, left : left + width] = 1
+    expected = oracle.encode(stack)
+    for view in layouts(stack):
+        assert mask.encode(view) == expected
+
+
 def test_counts_in_every_form():
     packed = oracle.frPyObjects(SQUARE, 4, 4)
     with_empty_runs = {"size": [4, 4], "counts": [1, 0, 4, 1, 0, 1, 2, 2, 5, 0]}

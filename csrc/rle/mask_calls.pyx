@@ -6,21 +6,22 @@ A call on one small mask takes about a microsecond, so the scratch space is reus
 
 cimport cython
 from cpython.buffer cimport (
-    PyBUF_F_CONTIGUOUS, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release,
-    PyObject_GetBuffer,
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
 )
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memchr
 
 from .buffer cimport Buffer, room
 from .mask_layout cimport POLYGONS, RUNS, TEXT
 from .read_objects cimport read_box, read_mask
-from .rle_bitmap cimport find_runs
+from .rle_bitmap cimport Bitmaps, encode_columns, encode_rows
 from .rle_codec cimport encode_text
 from .rle_columns cimport MaskDecoder
 from .rle_runs cimport Runs, area, bounding_box, intersect, runs_in, unite
 from .table cimport BBOX, DETECTIONS, HAS_BOX, Record, Table, is_mask_size, start_record
 
+import threading
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from types import SimpleNamespace
@@ -28,6 +29,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from detval.errors import InputError
+from detval.utils import parallel
 
 from .mask_overlap import fill_overlaps
 from .read_objects import BadValue
@@ -36,10 +38,12 @@ from .table import MASK_LIMITS
 
 cdef enum:
     KEPT_BYTES = 1 << 20  # a batch that has grown past this is not reused
+    BYTES_PER_THREAD = 3 << 20
+    BYTES_PER_TASK = 1 << 20
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
 cdef object UINT8 = np.dtype(np.uint8), UINT32 = np.dtype(np.uint32), FLOAT64 = np.dtype(float)
-cdef list spare_batches = []
+cdef object own = threading.local()  # each thread's `spare` batch, while no call is using it
 
 
 cdef inline bint is_one(given) except -1:
@@ -166,14 +170,16 @@ cdef class Batch:
         if self.decoder.damage:
             problem = PROBLEMS[self.decoder.damage]
             raise InputError(f"{self.name_of(self.decoder.damaged_row)} {problem}")
-        if self.table.payload.capacity + self.scratch.capacity + self.count * 32 < KEPT_BYTES:
-            spare_batches.append(self)
+        cdef Py_ssize_t held = self.merged.capacity + self.scratch.capacity + self.count * 32
+        if held + self.table.payload.capacity < KEPT_BYTES:
+            own.spare = self
         return 0
 
 
 cdef Batch open_batch(Py_ssize_t rows):
-    cdef Batch batch = spare_batches.pop() if spare_batches else Batch()
-    batch.count = batch.table.payload.size = batch.merged.size = 0
+    cdef Batch batch = getattr(own, "spare", None) or Batch()
+    own.spare = None
+    batch.count = batch.table.payload.size = batch.merged.size = batch.scratch.size = 0
     batch.arguments = []
     if rows > batch.kinds.shape[0]:
         batch.allocate(2 * rows)
@@ -215,24 +221,80 @@ def bounding_boxes(given, name):
     return result
 
 
-def encode_column_major(pixels):
-    """The strings of an [H, W] or [H, W, N] array of bytes in Fortran order, of a valid size."""
-    cdef Batch batch = open_batch(0)
-    cdef Py_buffer view
-    cdef Py_ssize_t index, size
-    texts = []
-    PyObject_GetBuffer(pixels, &view, PyBUF_F_CONTIGUOUS)
+def rles_of(bitmap):
+    """The RLE of [H, W] booleans or integers, or the list of RLEs of [H, W, N]."""
     try:
-        size = view.shape[0] * view.shape[1]
-        for index in range(view.len // size):
-            batch.merged.size = 0
-            with nogil:
-                find_runs(<uint8_t*>view.buf + index * size, size, batch.merged)
-            texts.append(encode_text(runs_in(batch.merged), <uint32_t>size, batch.scratch))
-    finally:
-        PyBuffer_Release(&view)
+        pixels = bitmap if type(bitmap) is ndarray else np.asarray(bitmap)
+    except ValueError:
+        raise InputError("bitmap must be an array, with rows of one length") from None
+    cdef tuple shape = pixels.shape
+    if len(shape) not in (2, 3):
+        raise InputError(f"bitmap must have shape [H, W] or [H, W, N], not {list(shape)}")
+    if pixels.dtype is not UINT8 and pixels.dtype.kind not in "biu":
+        raise InputError(
+            f"bitmap must hold booleans or integers, not {pixels.dtype}; "
+            "threshold it first, as in `bitmap > 0.5`"
+        )
+    to_size(shape[0], shape[1])
+    rles = [{"size": [shape[0], shape[1]], "counts": text} for text in encode(pixels)]
+    return rles[0] if len(shape) == 2 else rles
+
+
+cpdef list encode(pixels):
+    """The strings of an [H, W] or [H, W, N] array of a valid size. All but zeros are foreground."""
+    if pixels.ndim == 2 or pixels.nbytes < 2 * BYTES_PER_THREAD:
+        return encode_part(pixels)
+    return encode_on_threads(pixels)
+
+
+cdef list encode_on_threads(stack):
+    """One core cannot use all of the memory's bandwidth."""
+    count = stack.shape[2]
+    if count < 2 or abs(stack.strides[2]) < max(map(abs, stack.strides)):  # interleaved
+        return encode_part(stack)
+    step = count * BYTES_PER_TASK // stack.nbytes + 1
+    parts = [stack[:, :, first:first + step] for first in range(0, count, step)]
+    threads = min(parallel.thread_count(), stack.nbytes // BYTES_PER_THREAD)
+    return [text for texts in parallel.run(encode_part, parts, threads) for text in texts]
+
+
+def encode_part(pixels):
+    cdef Batch batch = open_batch(0)
+    append_lines(pixels if pixels.itemsize == 1 else pixels != 0, batch)
+    cdef Buffer lines = batch.scratch
+    cdef char* start = lines.data
+    cdef char* stop
+    texts = []
+    while start != lines.data + lines.size:
+        stop = <char*>memchr(start, b"\n", lines.data + lines.size - start)
+        texts.append(start[:stop - start])
+        start = stop + 1
     batch.finish()
     return texts
+
+
+cdef int append_lines(pixels, Batch batch) except -1:
+    """Copies a mask only if neither its rows nor its columns are contiguous."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(pixels, &view, PyBUF_STRIDES)
+    cdef Py_ssize_t down = view.strides[0], across = view.strides[1]
+    cdef Bitmaps masks = Bitmaps(<uint8_t*>view.buf, view.shape[0], view.shape[1], 1, 1)
+    if view.ndim == 3:
+        masks.count, masks.stride = view.shape[2], view.strides[2]
+    try:
+        with nogil:
+            if masks.count == 0 or (down == 1 and across == masks.height):
+                return encode_columns(masks, batch.merged, batch.scratch)
+            if across == masks.count and (masks.stride == 1 or masks.count == 1):
+                masks.stride = down
+                return encode_rows(masks, batch.table.payload, batch.merged, batch.scratch)
+    finally:
+        PyBuffer_Release(&view)
+    if pixels.ndim == 2:
+        return append_lines(pixels.copy("F" if abs(down) < abs(across) else "C"), batch)
+    for mask in range(masks.count):
+        append_lines(pixels[:, :, mask], batch)
+    return 0
 
 
 def bitmaps(given, name):

@@ -21,4 +21,5 @@ cdef int decode_lengths(
 ) except -1 nogil
 
 # The shortest string for the mask: empty runs vanish and touching ones join.
+cdef int append_text(Runs mask, uint32_t pixels, Buffer text) except -1 nogil
 cdef bytes encode_text(Runs mask, uint32_t pixels, Buffer scratch)

@@ -153,9 +153,8 @@ cdef inline char* write_number(char* text, int64_t number) noexcept nogil:
     return text + 1
 
 
-cdef bytes encode_text(Runs mask, uint32_t pixels, Buffer scratch):
-    cdef char* text = <char*>room(scratch, (2 * (mask.end - mask.first) + 1) * MAX_GROUPS)
-    cdef char* at = text
+cdef int append_text(Runs mask, uint32_t pixels, Buffer text) except -1 nogil:
+    cdef char* at = <char*>room(text, (2 * (mask.end - mask.first) + 1) * MAX_GROUPS)
     cdef int64_t start, stop = 0, background = 0, foreground = 0, gap
     while mask.first != mask.end:
         start = mask.first.start
@@ -173,4 +172,12 @@ cdef bytes encode_text(Runs mask, uint32_t pixels, Buffer scratch):
         foreground = stop - start
     if stop < pixels:
         at = write_number(at, pixels - stop - background)
-    return text[:at - text]
+    text.size = at - text.data
+    return 0
+
+
+cdef bytes encode_text(Runs mask, uint32_t pixels, Buffer scratch):
+    append_text(mask, pixels, scratch)
+    cdef bytes text = scratch.data[:scratch.size]
+    scratch.size = 0
+    return text

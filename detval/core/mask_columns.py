@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels import mask_calls, rle_bitmap, rle_codec, rle_columns
+from detval._kernels import mask_calls, rle_codec, rle_columns
 from detval._kernels.rle_columns import MaskDecoder
 from detval._kernels.table import spans_of
 from detval.core.annotations import Masks, Points
@@ -65,32 +65,9 @@ def to_rles(masks: Masks, rows: np.ndarray | None) -> list[dict[str, Any]]:
     return [{"size": size, "counts": text} for size, text in zip(sizes, texts, strict=True)]
 
 
-def encode_bitmaps(bitmaps: np.ndarray) -> list[bytes]:
-    """The compressed strings of [N, H, W] pixels, of which all but zeros are foreground."""
-    count, height, _ = bitmaps.shape
-    interleaved = bitmaps.transpose(1, 2, 0)
-    if count > 1 and interleaved.flags.c_contiguous:
-        return rle_bitmap.encode_row_major(_as_bytes(interleaved).reshape(height, -1), count)
-    return [_encode_bitmap(bitmaps[index]) for index in range(count)]
-
-
-def _as_bytes(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype.char == "B":
-        return pixels
-    return (pixels if pixels.itemsize == 1 else pixels != 0).view(np.uint8)
-
-
-def _encode_bitmap(bitmap: np.ndarray) -> bytes:
-    pixels = _as_bytes(bitmap)
-    row_stride, column_stride = pixels.strides
-    if abs(row_stride) <= abs(column_stride):
-        return mask_calls.encode_column_major(np.asfortranarray(pixels))[0]
-    return rle_bitmap.encode_row_major(pixels if column_stride == 1 else pixels.copy(), 1)[0]
-
-
 def from_bitmaps(bitmaps: np.ndarray) -> Masks:
     """[N, H, W] pixels with any strides. Unless N is 0, the size must be within the limits."""
-    texts = encode_bitmaps(bitmaps)
+    texts = mask_calls.encode(bitmaps.transpose(1, 2, 0))
     return Masks(
         np.full(len(texts), rle_columns.TEXT, np.uint8),
         np.full((len(texts), 2), bitmaps.shape[1:], np.int32),

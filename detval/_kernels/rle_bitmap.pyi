@@ -1,3 +1,0 @@
-import numpy as np
-
-def encode_row_major(pixels: np.ndarray, count: int) -> list[bytes]: ...
