@@ -1,11 +1,32 @@
 """Ranked claims -> precision and recall."""
 
 cimport cython
-from libc.math cimport ceil
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.string cimport memset
 
-from .buffer cimport Buffer, append, room
+from .bits cimport prefetch
+from .buffer cimport Buffer, room
 from .claim cimport Claim
+from .tally cimport blocks_for, total_before, total_blocks
+
+import numpy as np
+
+COLUMN = np.dtype([(name, np.int64) for name in ("place", "group", "range", "limit", "positives")])
+
+cpdef enum:
+    MAX_THRESHOLDS = 16  # at a time
+
+cdef enum:
+    TILE = 16  # columns, which are worked out one by one and written side by side
+    ROWS_AHEAD = 12
+
+
+cdef struct Column:  # one class in one area range, with one max_dets
+    int64_t place  # along the outputs' last axis
+    int64_t group
+    int64_t range  # among those of the lanes
+    int64_t limit
+    int64_t positives
 
 
 cdef struct Rule:  # see APRule
@@ -20,169 +41,267 @@ cdef struct Envelope:
     double last  # the precision after the last detection
 
 
-cdef struct Event:  # a claim, as one area range sees it: bit t stands for threshold t
-    uint64_t tps
-    uint64_t excused  # where the detection would have been a false positive, had it not matched
-    int64_t counted_before  # detections ahead of it that are false positives unless excused
-    Py_ssize_t position
+cdef struct Events:  # the claims that matter to a column. Bit t stands for threshold t.
+    Py_ssize_t count
+    uint16_t* tps
+    uint16_t* excused  # where the detection would have been a false positive, had it not matched
+    int32_t* counted_before  # detections ahead of it that are false positives unless excused
+    int32_t* positions
+    int32_t counted_in_all
 
 
 @cython.final
 cdef class Accumulator:
-    """Precision and recall of one area range and one max_dets. Serves one thread.
+    """Precision and recall, from the claims of one pass. Serves one thread at a time.
 
     Precision only falls between true positives, so the envelope needs it at those alone.
     """
 
     cdef const int64_t[::1] class_starts, claim_starts
     cdef const Claim[::1] claims
-    cdef const int32_t[::1] ranks, images
+    cdef const int32_t[::1] rows, ranks, images
     cdef const uint8_t[::1] counted, kept_images
-    cdef const double[::1] scores
-    cdef int range_index, thresholds
-    cdef int32_t max_dets
-    cdef int64_t counted_in_all  # of the class whose events are collected
-    cdef Buffer events, prefix, scratch
+    cdef const double[::1] scores, grid
+    cdef Rule rule
+    cdef double undefined
+    cdef int range_lanes, first_threshold, thresholds
+    cdef Events events
+    cdef Buffer event_space, tally_space, curve_space, tile_space
 
     def __cinit__(
-        self, class_starts, claim_starts, claims, ranks, counted, int range_index, int thresholds,
-        int32_t max_dets, scores=None, images=None, kept_images=None,
+        self, ranking, lanes, scores, grid, ap_rule, double undefined, images=None, kept_images=None
     ):
-        """`ranks`, `counted`, `scores` and `images` go by position in the ranking.
-
-        `counted` marks the ranges in which a detection that matches nothing is a false positive.
-        `kept_images` has a 0 for each image to leave out, and needs `images`.
-        """
-        self.class_starts, self.claim_starts, self.claims = class_starts, claim_starts, claims
-        self.ranks, self.counted = ranks, counted
-        self.range_index, self.thresholds, self.max_dets = range_index, thresholds, max_dets
+        """`kept_images` has a 0 for each image to leave out, and needs each position's `images`."""
+        self.class_starts, self.rows, self.ranks = ranking.class_starts, ranking.rows, ranking.ranks
+        self.claim_starts, self.claims = lanes.claim_starts, lanes.claims
+        self.counted, self.range_lanes = lanes.counted, len(lanes.thresholds)
         self.scores, self.images, self.kept_images = scores, images, kept_images
-        self.events, self.prefix, self.scratch = Buffer(), Buffer(), Buffer()
+        self.grid, self.rule, self.undefined = grid, to_rule(ap_rule), undefined
+        self.event_space, self.tally_space = Buffer(), Buffer()
+        self.curve_space, self.tile_space = Buffer(), Buffer()
 
     def accumulate(
         self,
-        const int64_t[::1] classes,
-        const int64_t[::1] positives,
-        const double[::1] grid,
-        ap_rule,
-        double[:, :] recall,
-        double[:, :] ap=None,
-        double[:, :, :] precision=None,
-        double[:, :, :] scores=None,
+        const Column[::1] columns,
+        int first_threshold,
+        double[:, ::1] recall,
+        double[:, ::1] ap,
+        double[:, ::1] precision,
+        double[:, ::1] scores,
     ):
-        """Fills column c of the outputs for classes[c], which has positives[c] > 0 objects.
+        """Fills the COLUMNs of the outputs, of which all but `recall` may be None.
 
-        `recall` and `ap` are [thresholds, columns]. `precision` and `scores` are [thresholds, grid,
-        columns], read at the first recall that reaches the grid.
+        `recall` and `ap` have a row for each threshold, from the lanes' `first_threshold` on.
+        `precision` and `scores` have one for each of those and each point of the grid.
         """
-        cdef bint curves = precision is not None or ap is not None
-        cdef Rule rule = to_rule(ap_rule)
-        cdef Py_ssize_t column, count, tps, point, top, needed
-        cdef int threshold
-        cdef Envelope curve
-        cdef double* envelope
-        cdef int64_t* positions
-        cdef int64_t* tps_needed
+        if recall.shape[0] > MAX_THRESHOLDS:
+            raise ValueError("too many thresholds at a time")
+        self.first_threshold, self.thresholds = first_threshold, recall.shape[0]
+        cdef Py_ssize_t index, count, first = 0, size = self.thresholds * self.grid.shape[0]
+        cdef Py_ssize_t width = min(columns.shape[0], TILE)
+        cdef bint has_ap = ap is not None
+        cdef double recalls[MAX_THRESHOLDS]
+        cdef double aps[MAX_THRESHOLDS]
+        cdef double* tiles = <double*>room(
+            self.tile_space, 8 * width * size * ((precision is not None) + (scores is not None))
+        )
+        cdef double* precision_tile = NULL if precision is None else tiles
+        cdef double* score_tile = NULL
+        if scores is not None:
+            score_tile = tiles + width * size * (precision is not None)
         with nogil:
-            for column in range(classes.shape[0]):
-                count = self.collect_events(classes[column], curves)
-                envelope = <double*>room(self.scratch, (2 * count + 2 + grid.shape[0]) * 8)
-                positions = <int64_t*>(envelope + count + 1)
-                tps_needed = positions + count + 1
-                for point in range(grid.shape[0] if curves else 0):
-                    tps_needed[point] = tps_to_reach(grid[point], positives[column], rule)
-                for threshold in range(self.thresholds):
-                    tps = self.list_tps(threshold, count, envelope, positions)
-                    recall[threshold, column] = tps / <double>positives[column]
-                    if not curves:
-                        continue
-                    curve = make_envelope(envelope, tps, positives[column], rule)
-                    if ap is not None:
-                        ap[threshold, column] = average_precision(curve, grid, tps_needed, rule)
-                    if precision is not None:
-                        for point in range(grid.shape[0]):
-                            precision[threshold, point, column] = read_envelope(
-                                curve, grid[point], tps_needed[point], rule
-                            )
-                    if scores is None:
-                        continue
-                    top = self.top_position(classes[column])
-                    for point in range(grid.shape[0]):
-                        needed = tps_needed[point]
-                        if needed > tps or top < 0:
-                            scores[threshold, point, column] = 0
-                        else:
-                            scores[threshold, point, column] = self.scores[
-                                positions[needed - 1] if needed else top
-                            ]
+            while first < columns.shape[0]:
+                count = min(columns.shape[0] - first, width)
+                for index in range(count):
+                    self.work_out(
+                        &columns[first + index], recalls, &aps[0] if has_ap else NULL,
+                        precision_tile + index * size if precision_tile else NULL,
+                        score_tile + index * size if score_tile else NULL,
+                    )
+                    write_columns(recalls, &columns[first + index], 1, recall)
+                    if has_ap:
+                        write_columns(aps, &columns[first + index], 1, ap)
+                if precision_tile:
+                    write_columns(precision_tile, &columns[first], count, precision)
+                if score_tile:
+                    write_columns(score_tile, &columns[first], count, scores)
+                first += count
+
+    cdef int work_out(
+        self, const Column* column, double* recall, double* ap, double* precision, double* scores
+    ) except -1 nogil:
+        """The outputs but `recall` may be NULL."""
+        cdef Py_ssize_t point, tps, threshold, points = self.grid.shape[0]
+        cdef bint has_curves = ap != NULL or precision != NULL or scores != NULL
+        if column.positives == 0:
+            fill(recall, self.thresholds, self.undefined)
+            fill(ap, self.thresholds, self.undefined)
+            fill(precision, self.thresholds * points, self.undefined)
+            fill(scores, self.thresholds * points, self.undefined)
+            return 0
+        self.collect_events(column, has_curves)
+        if not has_curves:
+            for threshold in range(self.thresholds):
+                recall[threshold] = count_tps(self.events, threshold) / <double>column.positives
+            return 0
+        cdef Py_ssize_t most = self.events.count + 1
+        cdef int64_t* tps_needed = <int64_t*>room(self.curve_space, 8 * points + 12 * most)
+        cdef double* envelope = <double*>(tps_needed + points)
+        cdef int32_t* positions = <int32_t*>(envelope + most)
+        cdef Envelope curve
+        for point in range(points):
+            tps_needed[point] = tps_to_reach(self.grid[point], column.positives, self.rule)
+        for threshold in range(self.thresholds):
+            tps = list_tps(self.events, threshold, envelope, positions + 1 if scores else NULL)
+            recall[threshold] = tps / <double>column.positives
+            curve = make_envelope(envelope, tps, column.positives, self.rule)
+            if ap:
+                ap[threshold] = average_precision(curve, self.grid, tps_needed, self.rule)
+            if precision:
+                read_grid(curve, self.grid, tps_needed, self.rule, precision + threshold * points)
+            if scores:
+                positions[0] = self.top_position(column)
+                self.read_scores(positions, tps, tps_needed, scores + threshold * points)
+        return 0
+
+    cdef void read_scores(
+        self, const int32_t* positions, Py_ssize_t tps, const int64_t* tps_needed, double* scores
+    ) noexcept nogil:
+        """`positions` has that of the best detection or -1, and then each true positive's."""
+        cdef Py_ssize_t point
+        for point in range(self.grid.shape[0]):
+            if tps_needed[point] > tps or positions[0] < 0:
+                scores[point] = 0
+            else:
+                scores[point] = self.scores[self.rows[positions[tps_needed[point]]]]
 
     cdef inline bint is_kept(self, Py_ssize_t position) noexcept nogil:
         return self.kept_images is None or self.kept_images[self.images[position]] != 0
 
-    cdef inline bint is_counted(self, Py_ssize_t position) noexcept nogil:
-        return (self.counted[position] >> self.range_index) & (self.ranks[position] < self.max_dets)
-
-    cdef Py_ssize_t top_position(self, Py_ssize_t group) noexcept nogil:
+    cdef int32_t top_position(self, const Column* column) noexcept nogil:
         cdef Py_ssize_t position
-        for position in range(self.class_starts[group], self.class_starts[group + 1]):
-            if self.ranks[position] < self.max_dets and self.is_kept(position):
-                return position
+        for position in range(self.class_starts[column.group], self.class_starts[column.group + 1]):
+            if self.ranks[position] < column.limit and self.is_kept(position):
+                return <int32_t>position
         return -1
 
-    cdef int64_t* count_detections(self, Py_ssize_t start, Py_ssize_t count) except NULL nogil:
-        """How many counted detections come before each of a class's positions and its end."""
-        cdef int64_t* before = <int64_t*>room(self.prefix, (count + 1) * 8)
-        cdef int64_t total = 0
+    cdef void mark_counted(
+        self, const Column* column, Py_ssize_t start, Py_ssize_t count, uint8_t* marks
+    ) noexcept nogil:
+        """A 1 for each of a class's detections that is a false positive unless it is excused."""
+        if count == 0:
+            return
+        cdef const uint8_t* counted = &self.counted[start]
+        cdef const int32_t* ranks = &self.ranks[start]
+        cdef uint8_t bit = 1 << column.range
+        cdef int32_t limit = <int32_t>column.limit
         cdef Py_ssize_t index
-        before[0] = 0
-        if self.kept_images is None:
-            for index in range(count):
-                total += self.is_counted(start + index)
-                before[index + 1] = total
-        else:
-            for index in range(count):
-                total += self.is_counted(start + index) & self.is_kept(start + index)
-                before[index + 1] = total
-        return before
+        for index in range(count):
+            marks[index] = (<uint8_t>(counted[index] & bit) != 0) & (ranks[index] < limit)
+        for index in range(0 if self.kept_images is None else count):
+            marks[index] &= self.kept_images[self.images[start + index]] != 0
 
-    cdef Py_ssize_t collect_events(self, Py_ssize_t group, bint with_counts) except -1 nogil:
-        cdef Py_ssize_t start = self.class_starts[group], stop = self.class_starts[group + 1]
-        cdef Py_ssize_t claim, first = self.claim_starts[group], last = self.claim_starts[group + 1]
-        cdef int64_t* before = self.count_detections(start, stop - start if with_counts else 0)
-        self.counted_in_all = before[stop - start if with_counts else 0]
-        self.events.size = 0
-        room(self.events, (last - first) * sizeof(Event))
-        for claim in range(first, last):
-            self.add_event(claim, before[self.claims[claim].position - start] if with_counts else 0)
-        return self.events.size // sizeof(Event)
+    cdef int collect_events(self, const Column* column, bint with_counts) except -1 nogil:
+        cdef Py_ssize_t index, position, start = self.class_starts[column.group]
+        cdef Py_ssize_t size = self.class_starts[column.group + 1] - start if with_counts else 0
+        cdef int64_t* totals = <int64_t*>room(self.tally_space, 16 * blocks_for(size))
+        cdef uint8_t* marks = <uint8_t*>(totals + blocks_for(size))
+        memset(marks + (size & ~7), 0, 8)
+        self.mark_counted(column, start, size, marks)
+        total_blocks(marks, blocks_for(size), totals)
 
-    cdef inline int add_event(self, Py_ssize_t index, int64_t before) except -1 nogil:
-        cdef const Claim* claim = &self.claims[index]
-        cdef int shift = self.range_index * self.thresholds
-        cdef uint64_t lanes = ~0ULL >> 64 - self.thresholds
-        cdef Event* event = <Event*>append(self.events, sizeof(Event))
-        event.tps = claim.tps >> shift & lanes
-        event.excused = (claim.lanes >> shift & lanes) * self.is_counted(claim.position)
-        event.counted_before, event.position = before, claim.position
-        cdef bint present = ((event.tps | event.excused) != 0) & self.is_kept(claim.position)
-        present &= self.ranks[claim.position] < self.max_dets
-        self.events.size -= (not present) * sizeof(Event)
+        cdef Py_ssize_t first = self.claim_starts[column.group]
+        cdef Py_ssize_t most = self.claim_starts[column.group + 1] - first
+        cdef int shift = column.range * self.range_lanes + self.first_threshold
+        cdef uint16_t tps, excused = 0, lanes = (1 << self.thresholds) - 1
+        cdef Events events
+        events.positions = <int32_t*>room(self.event_space, 12 * most)
+        events.counted_before = events.positions + most
+        events.tps = <uint16_t*>(events.counted_before + most)
+        events.excused = events.tps + most
+        events.count, events.counted_in_all = 0, <int32_t>total_before(marks, totals, size)
+        for index in range(first, first + most):
+            position, tps = self.claims[index].position, self.claims[index].tps >> shift & lanes
+            tps *= (self.ranks[position] < column.limit) & self.is_kept(position)
+            events.tps[events.count] = tps
+            if with_counts:
+                excused = (self.claims[index].lanes >> shift & lanes) * marks[position - start]
+                events.excused[events.count] = excused
+                events.positions[events.count] = <int32_t>position
+                events.counted_before[events.count] = <int32_t>total_before(
+                    marks, totals, position - start
+                )
+            events.count += (tps | excused) != 0
+        self.events = events
         return 0
 
-    cdef Py_ssize_t list_tps(
-        self, int threshold, Py_ssize_t count, double* fps, int64_t* positions
-    ) noexcept nogil:
-        """Each true positive's position and the false positives ahead; and then all of those."""
-        cdef const Event* events = <Event*>self.events.data
-        cdef Py_ssize_t index, tps = 0
-        cdef int64_t excused = 0
+
+cdef inline void fill(double* values, Py_ssize_t count, double value) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count if values else 0):
+        values[index] = value
+
+
+cdef inline void write_columns(
+    const double* values, const Column* columns, Py_ssize_t count, double[:, ::1] table
+) noexcept nogil:
+    """`values` has one column after the other."""
+    cdef Py_ssize_t row, index, rows = table.shape[0]
+    cdef double* out
+    for row in range(rows):
+        out = &table[min(row + ROWS_AHEAD, rows - 1), 0]
+        for index in range((count + 7) // 8):
+            prefetch(out + columns[8 * index].place)
+        prefetch(out + columns[count - 1].place)
+        out = &table[row, 0]
         for index in range(count):
-            fps[tps] = events[index].counted_before - excused
-            positions[tps] = events[index].position
-            excused += events[index].excused >> threshold & 1
-            tps += events[index].tps >> threshold & 1
-        fps[tps] = self.counted_in_all - excused
-        return tps
+            out[columns[index].place] = values[index * rows + row]
+
+
+cdef inline Py_ssize_t count_tps(Events events, int threshold) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef int32_t tps = 0
+    for index in range(events.count):
+        tps += events.tps[index] >> threshold & 1
+    return tps
+
+
+cdef inline Py_ssize_t list_tps(
+    Events events, int threshold, double* fps, int32_t* positions
+) noexcept nogil:
+    """The false positives ahead of each true one, and then all of them. `positions` may be NULL."""
+    cdef Py_ssize_t index, tps = 0
+    cdef int32_t excused = 0
+    for index in range(events.count):
+        fps[tps] = events.counted_before[index] - excused
+        if positions:
+            positions[tps] = events.positions[index]
+        excused += events.excused[index] >> threshold & 1
+        tps += events.tps[index] >> threshold & 1
+    fps[tps] = events.counted_in_all - excused
+    return tps
+
+
+def count_positives(
+    const uint8_t[::1] regular,
+    int range_index,
+    const int32_t[::1] rows,
+    const int64_t[::1] class_starts,
+    const int32_t[::1] images,
+    const uint8_t[::1] kept_images,
+):
+    """How many of each class's object `rows` count in a range. `kept_images` may be None."""
+    positives = np.empty(class_starts.shape[0] - 1, np.int64)
+    cdef int64_t[::1] out = positives
+    cdef Py_ssize_t group, index, total
+    with nogil:
+        for group in range(out.shape[0]):
+            total = 0
+            for index in range(class_starts[group], class_starts[group + 1]):
+                if kept_images is None or kept_images[images[rows[index]]]:
+                    total += regular[rows[index]] >> range_index & 1
+            out[group] = total
+    return positives
 
 
 def average_precisions(
@@ -247,6 +366,14 @@ cdef inline double read_envelope(
     return curve.values[min(max(needed, 1) - 1, curve.tps)]
 
 
+cdef inline void read_grid(
+    Envelope curve, const double[::1] grid, const int64_t* tps_needed, Rule rule, double* precision
+) noexcept nogil:
+    cdef Py_ssize_t point
+    for point in range(grid.shape[0]):
+        precision[point] = read_envelope(curve, grid[point], tps_needed[point], rule)
+
+
 cdef inline double average_precision(
     Envelope curve, const double[::1] grid, const int64_t* tps_needed, Rule rule
 ) noexcept nogil:
@@ -265,7 +392,6 @@ cdef inline int64_t tps_to_reach(double recall, int64_t positives, Rule rule) no
 
     Interpolation takes the last point at a recall, whose precision is that of the recalls beyond.
     """
-    cdef int64_t tps = <int64_t>max(0.0, ceil(min(recall, 2.0) * positives) - 1)
-    while tps / <double>positives < recall and tps <= positives:
-        tps += 1
+    cdef int64_t tps = <int64_t>(max(0.0, min(recall, 2.0)) * positives)
+    tps += tps / <double>positives < recall
     return tps + (rule.trapezoid and tps / <double>positives == recall)

@@ -2,9 +2,9 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 from libc.time cimport CLOCKS_PER_SEC, clock, clock_t
 
-from .bits cimport prefetch
 from .buffer cimport Buffer, append, room
 from .claim cimport Claim
 from .geometry cimport Candidate, Overlap
@@ -22,7 +22,8 @@ cpdef enum:
 cdef enum:
     WORK_BETWEEN_CLOCKS = 8192
     CHECKPOINTS_PER_SECOND = 10
-    LOOK_AHEAD = 8
+    LOOK_AHEAD = 24  # detections
+    BLOCK = 256
 
 
 cdef struct GtState:
@@ -33,19 +34,30 @@ cdef struct GtState:
 
 def mark_ranges(const double[::1] areas, const double[:, ::1] ranges, uint8_t[::1] marks):
     """Sets bit r of each row's mark if its area lies in range r, ends included."""
-    cdef Py_ssize_t row, index, count = ranges.shape[0]
-    cdef double lows[MAX_RANGES]
-    cdef double highs[MAX_RANGES]
-    cdef double area
-    cdef unsigned int mark
-    for index in range(count):
-        lows[index], highs[index] = ranges[index, 0], ranges[index, 1]
+    cdef double sums[BLOCK]  # of the bits: as floats, they are vectorised along with the areas
+    cdef Py_ssize_t row, index, count, first = 0
+    cdef double low, high, bit
+    cdef const double* block
+    cdef uint8_t* out
     with nogil:
-        for row in range(areas.shape[0]):
-            area, mark = areas[row], 0
-            for index in range(count - 1, -1, -1):
-                mark = 2 * mark + ((lows[index] <= area) & (area <= highs[index]))
-            marks[row] = mark
+        while first < areas.shape[0]:
+            block, out, count = &areas[first], &marks[first], min(areas.shape[0] - first, BLOCK)
+            memset(sums, 0, sizeof(sums))
+            for index in range(ranges.shape[0]):
+                low, high, bit = ranges[index, 0], ranges[index, 1], 1 << index
+                for row in range(count):
+                    sums[row] += bit if (low <= block[row]) & (block[row] <= high) else 0
+            for row in range(count):
+                out[row] = <uint8_t><int32_t>sums[row]
+            first += count
+
+
+def take_marks(const uint8_t[::1] marks, const int32_t[::1] rows, uint8_t[::1] taken):
+    """NumPy's `take` would first copy the rows to 64 bits."""
+    cdef Py_ssize_t index
+    with nogil:
+        for index in range(rows.shape[0]):
+            taken[index] = marks[rows[index]]
 
 
 @cython.final
@@ -102,6 +114,7 @@ cdef class Matcher:
     ):
         """The CLAIMs of consecutive cells. `gt_ranges` marks where each object is regular."""
         cdef Py_ssize_t cell, count, index, start, stop, near_count, work = 0
+        cdef Py_ssize_t first, next_cell = 0, expected = 0, done = 0
         cdef int32_t row, position
         with nogil:
             for cell in range(detection_spans.shape[0]):
@@ -109,13 +122,15 @@ cdef class Matcher:
                 stop = start + min(detection_spans[cell, 1] - start, max_dets)
                 if start == stop:
                     continue
-                if cell + LOOK_AHEAD < detection_spans.shape[0]:
-                    self.geometry.expect_gt(gt_rows[gt_starts[cell + LOOK_AHEAD]])
-                    prefetch(&gt_ranges[gt_rows[gt_starts[cell + LOOK_AHEAD]]])
-                    for index in range(
-                        detection_spans[cell + LOOK_AHEAD, 0], detection_spans[cell + LOOK_AHEAD, 1]
-                    ):
+                done += stop - start
+                while next_cell < detection_spans.shape[0] and expected < done + LOOK_AHEAD:
+                    first = detection_spans[next_cell, 0]
+                    count = min(detection_spans[next_cell, 1] - first, max_dets)
+                    for index in range(first, first + count):
                         self.geometry.expect_detection(ranked_rows[by_cell[index]])
+                    for index in range(gt_starts[next_cell], gt_starts[next_cell + 1]):
+                        self.geometry.expect_gt(gt_rows[index])
+                    next_cell, expected = next_cell + 1, expected + count
                 count = gt_starts[cell + 1] - gt_starts[cell]
                 self.open_cell(&gt_rows[gt_starts[cell]], count)
                 for index in range(count):

@@ -148,14 +148,20 @@ cdef class BoxOverlap(Overlap):
         cdef Py_ssize_t gt, word, count = 0
         cdef const uint64_t* sets[4]
         cdef uint64_t near
+        cdef double overlap, best = 0
         cdef Axis* axis
         cdef int along
         if self.float32:
             box = in_float32(box)
         if self.count < CROWDED or floor <= 0:
             for gt in range(self.count):
-                nearby[count] = Candidate(self.overlap(&box, gt), gt)
-                count += nearby[count].overlap >= floor
+                nearby[gt].overlap = overlap = self.overlap(&box, gt)
+                best = max(best, overlap)
+            # Most detections are near nothing.
+            for gt in range(self.count if best >= floor else 0):
+                overlap = nearby[gt].overlap
+                nearby[count].overlap, nearby[count].gt = overlap, gt
+                count += overlap >= floor
             return count
         for along in range(2):
             axis = &self.axes[along]
@@ -166,8 +172,9 @@ cdef class BoxOverlap(Overlap):
             while near:
                 gt = word * 64 + lowest_bit(near)
                 near &= near - 1
-                nearby[count] = Candidate(self.overlap(&box, gt), gt)
-                count += nearby[count].overlap >= floor
+                if (overlap := self.overlap(&box, gt)) >= floor:
+                    nearby[count] = Candidate(overlap, gt)
+                    count += 1
         return count
 
 

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from .bits cimport prefetch
 from .buffer cimport Buffer, append, append_copy
 from .geometry cimport Candidate, Overlap
 from .rle_columns cimport MaskDecoder
@@ -36,6 +37,14 @@ cdef class MaskOverlap(Overlap):
         self.detection_areas = detection_extents.areas
         self.detection_hulls = detection_extents.hulls
         self.cell, self.cell_runs = Buffer(), Buffer()
+
+    cdef void expect_gt(self, int32_t row) noexcept nogil:
+        self.gts.expect(row)
+
+    cdef void expect_detection(self, int32_t row) noexcept nogil:
+        prefetch(&self.detection_areas[row])
+        prefetch(&self.detection_hulls[row, 0])
+        self.detections.expect(row)
 
     cdef int open_cell(self, const int32_t* gts, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t index

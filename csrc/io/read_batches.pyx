@@ -1,26 +1,65 @@
 """One field of a batch of dicts, each with a small array or tensor -> one array."""
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
-)
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, fabsf
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
+from .bits cimport prefetch
+
 import numpy as np
+
+from .buffer import allocate
+
+
+# The buffer protocol takes longer than copying an image's boxes, and leaves a record on each array.
+cdef extern from *:
+    """
+    /* The start of NumPy's PyArrayObject, which is part of its stable binary interface. */
+    typedef struct {
+        PyObject_HEAD
+        char *data;
+        int ndim;
+        Py_ssize_t *shape, *strides;
+        PyObject *base, *dtype;
+        int flags;
+    } ArrayHead;
+    enum { C_CONTIGUOUS = 1 };
+    """
+    ctypedef struct ArrayHead:
+        char* data
+        int ndim
+        Py_ssize_t* shape
+        PyObject* dtype
+        int flags
+
+    enum:
+        C_CONTIGUOUS
+
+cdef enum:
+    HUGE_PAGE = 2 << 20
+    MOST_HUGE_PAGES = 16  # in a chunk
 
 cdef object ARRAY = np.ndarray, EMPTY = np.empty
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 cdef object INT64 = np.dtype(np.int64)
-cdef tuple FLOATS = (FLOAT32, FLOAT64), INTEGERS = (INT64,)
 
 
 cdef struct Piece:  # contiguous numbers that an array or a tensor owns
     const char* data
     Py_ssize_t rows, size, itemsize
+
+
+cdef inline void expect(value) noexcept:
+    """Hints that an array is coming. A batch's many small ones are rarely in the cache."""
+    cdef Py_ssize_t line
+    if type(value) is ARRAY:
+        prefetch((<ArrayHead*>value).shape)
+        for line in range(4):
+            prefetch(<void*>(<uintptr_t>(<ArrayHead*>value).data + 64 * line))
 
 
 cdef bint are_finite(const Piece* piece) noexcept:
@@ -45,6 +84,30 @@ cdef bint are_below(const Piece* piece, int64_t limit) noexcept:
 
 
 @cython.final
+cdef class Arena:
+    """Arrays that will be kept together. Once they add up, they are cut from huge pages.
+
+    Faulting in small ones takes as long as all the rest of an update.
+    """
+
+    cdef object chunk
+    cdef Py_ssize_t start, stop  # of what is left of the chunk
+    cdef Py_ssize_t total
+
+    cdef object empty(self, shape, dtype, Py_ssize_t size):
+        cdef Py_ssize_t length = min(self.total // (2 * HUGE_PAGE), MOST_HUGE_PAGES) * HUGE_PAGE
+        self.total += size
+        if size == 0 or size > length // 8:
+            return EMPTY(shape, dtype)
+        if self.start + size > self.stop:
+            chunk = EMPTY(length + HUGE_PAGE, np.uint8)
+            self.start = HUGE_PAGE - <uintptr_t>(<ArrayHead*>chunk).data % HUGE_PAGE
+            self.chunk, self.stop = chunk, self.start + length
+        self.start += (size + 15) // 16 * 16
+        return ARRAY(shape, dtype, self.chunk, self.start - (size + 15) // 16 * 16)
+
+
+@cython.final
 cdef class Column:
     cdef Py_ssize_t width, count
     cdef int64_t limit
@@ -65,21 +128,25 @@ cdef class Column:
         self.owners.append(owner)
         return address % piece.itemsize == 0 and (address != 0 or piece.size == 0)
 
+    cdef Py_ssize_t itemsize_of(self, dtype) except -1:
+        """0 for a type that is not the field's. Comparing is slow, but pickles bring their own."""
+        if self.limit:
+            return 8 if dtype is INT64 or dtype == INT64 else 0
+        if dtype is FLOAT32 or dtype is FLOAT64:
+            return 4 if dtype is FLOAT32 else 8
+        return 4 if dtype == FLOAT32 else 8 if dtype == FLOAT64 else 0
+
     cdef bint find_in_array(self, array, Piece* piece) except -1:
-        cdef Py_buffer view
-        cdef uintptr_t address
-        cdef bint fits
         if type(array) is not ARRAY:
             return False
-        if array.dtype not in (INTEGERS if self.limit else FLOATS):
+        cdef const ArrayHead* head = <ArrayHead*>array
+        piece.itemsize = self.itemsize_of(<object>head.dtype)
+        if not piece.itemsize:
             return False
-        PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-        fits = view.ndim == 2 and view.shape[1] == self.width if self.width else view.ndim == 1
-        fits = fits and PyBuffer_IsContiguous(&view, b"C")
-        piece.rows, piece.itemsize = view.shape[0] if fits else 0, view.itemsize
-        address = <uintptr_t>view.buf
-        PyBuffer_Release(&view)
-        return fits and self.point_at(piece, array, address)
+        if not (head.ndim == 2 and head.shape[1] == self.width if self.width else head.ndim == 1):
+            return False
+        piece.rows = head.shape[0]
+        return head.flags & C_CONTIGUOUS and self.point_at(piece, array, <uintptr_t>head.data)
 
     cdef bint find_in_tensor(self, tensor, tuple types, Piece* piece) except -1:
         """Asking for the address takes a third of the time of `tensor.numpy()`."""
@@ -100,8 +167,7 @@ cdef class Column:
     cdef bint is_ordinary(self, const Piece* piece) noexcept:
         return are_below(piece, self.limit) if self.limit else are_finite(piece)
 
-    cdef object join(self):
-        cdef Py_buffer view
+    cdef object join(self, Arena arena):
         cdef Py_ssize_t index, rows = 0, itemsize = 8 if self.limit else 4
         cdef Piece piece
         cdef char* end
@@ -109,9 +175,9 @@ cdef class Column:
             rows += piece.rows
             itemsize = max(itemsize, piece.itemsize if piece.rows else 0)
         dtype = INT64 if self.limit else FLOAT32 if itemsize == 4 else FLOAT64
-        joined = EMPTY((rows, self.width), dtype) if self.width else EMPTY(rows, dtype)
-        PyObject_GetBuffer(joined, &view, PyBUF_STRIDES)
-        end = <char*>view.buf
+        shape = [rows, self.width] if self.width else [rows]
+        joined = arena.empty(shape, dtype, rows * max(self.width, 1) * itemsize)
+        end = (<ArrayHead*>joined).data
         for piece in self.pieces[:self.count]:
             if piece.itemsize < itemsize:
                 for index in range(piece.size):
@@ -119,11 +185,10 @@ cdef class Column:
             elif piece.size:
                 memcpy(end, piece.data, piece.size * itemsize)
             end += piece.size * itemsize
-        PyBuffer_Release(&view)
         return joined
 
 
-def stack(list records, field, list counts, tuple torch_types, conform):
+def stack(list records, field, list counts, tuple torch_types, conform, Arena arena not None):
     """A copy of each record's `field.key`, end to end.
 
     Ordinary arrays and tensors are taken as they are: finite floats or, if `field.limit` is set,
@@ -136,8 +201,11 @@ def stack(list records, field, list counts, tuple torch_types, conform):
     cdef Piece* piece
     cdef bint is_usable
     key = field.key
+    cdef list values = [(<dict?>records[index]).get(key) for index in range(column.count)]
+    for value in values:
+        expect(value)
     for index in range(column.count):
-        value, piece = (<dict?>records[index]).get(key), column.pieces + index
+        value, piece = values[index], column.pieces + index
         if type(value) is torch_types[0]:
             is_usable = column.find_in_tensor(value, torch_types, piece)
         else:
@@ -147,4 +215,17 @@ def stack(list records, field, list counts, tuple torch_types, conform):
             if not column.find_in_array(conform(field, index), piece):
                 raise TypeError("conform must return a contiguous array of the field's kind")
         counts[index] = piece.rows
-    return column.join()
+    return column.join(arena)
+
+
+def repeat_keys(const int64_t[::1] keys, list counts):
+    """`np.repeat`, into memory from `allocate`."""
+    repeated = allocate(sum(counts), np.int64)
+    cdef int64_t[::1] out = repeated
+    cdef Py_ssize_t index, row, count, start = 0
+    for index in range(min(len(counts), keys.shape[0])):
+        count = counts[index]
+        for row in range(start, start + count):
+            out[row] = keys[index]
+        start += count
+    return repeated

@@ -14,5 +14,8 @@ cdef class MaskDecoder:
     cdef readonly Py_ssize_t damaged_row  # the first that was met, if `damage` is set
     cdef readonly int damage
 
+    # Hints that a row will be decoded soon.
+    cdef void expect(self, Py_ssize_t row) noexcept nogil
+
     # Replaces `mask` with a row's runs and returns a Problem. A damaged row decodes as empty.
     cdef int decode(self, Py_ssize_t row) except -1 nogil

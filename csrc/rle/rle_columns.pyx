@@ -3,6 +3,7 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
+from .bits cimport prefetch
 from .buffer cimport append_copy, room
 from .mask_layout cimport FINE_SCALE, MAX_VERTEX, MaskKind, to_fine_grid
 from .rle_codec cimport FINE, decode_lengths, decode_text, encode_text
@@ -13,6 +14,9 @@ import numpy as np
 POLYGONS = MaskKind.POLYGONS
 RUNS = MaskKind.RUNS
 TEXT = MaskKind.TEXT
+
+cdef enum:
+    CACHE_LINE = 64
 
 
 cdef inline uint32_t pixel_count(MaskDecoder decoder, Py_ssize_t row) noexcept nogil:
@@ -27,6 +31,13 @@ cdef class MaskDecoder:
         self.payload = masks.payload
         self.rasteriser = Rasteriser()
         self.mask = Buffer()
+
+    cdef void expect(self, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t line, start = self.spans[row, 0]
+        prefetch(&self.kinds[row])
+        prefetch(&self.sizes[row, 0])
+        for line in range(4 if start + 4 * CACHE_LINE <= self.payload.shape[0] else 0):
+            prefetch(&self.payload[start + line * CACHE_LINE])
 
     cdef int decode(self, Py_ssize_t row) except -1 nogil:
         self.mask.size = 0

@@ -1,32 +1,38 @@
 import numpy as np
 
+COLUMN: np.dtype
+MAX_THRESHOLDS: int
+
 class Accumulator:
     def __init__(
         self,
-        class_starts: np.ndarray,
-        claim_starts: np.ndarray,
-        claims: np.ndarray,
-        ranks: np.ndarray,
-        counted: np.ndarray,
-        range_index: int,
-        thresholds: int,
-        max_dets: int,
-        scores: np.ndarray | None = ...,
+        ranking: object,
+        lanes: object,
+        scores: np.ndarray,
+        grid: np.ndarray,
+        ap_rule: object,
+        undefined: float,
         images: np.ndarray | None = ...,
         kept_images: np.ndarray | None = ...,
     ) -> None: ...
     def accumulate(
         self,
-        classes: np.ndarray,
-        positives: np.ndarray,
-        grid: np.ndarray,
-        ap_rule: object,
-        recall: np.ndarray,
-        ap: np.ndarray | None = ...,
-        precision: np.ndarray | None = ...,
-        scores: np.ndarray | None = ...,
+        columns: np.ndarray,
+        first_threshold: int,
+        recall: np.ndarray | None,
+        ap: np.ndarray | None,
+        precision: np.ndarray | None,
+        scores: np.ndarray | None,
     ) -> None: ...
 
+def count_positives(
+    regular: np.ndarray,
+    range_index: int,
+    rows: np.ndarray,
+    class_starts: np.ndarray,
+    images: np.ndarray,
+    kept_images: np.ndarray | None,
+) -> np.ndarray: ...
 def average_precisions(
     fps: np.ndarray,
     starts: np.ndarray,

@@ -9,6 +9,7 @@ MAX_LANES: int
 MAX_RANGES: int
 
 def mark_ranges(areas: np.ndarray, ranges: np.ndarray, marks: np.ndarray) -> None: ...
+def take_marks(marks: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None: ...
 
 class Matcher:
     def __init__(

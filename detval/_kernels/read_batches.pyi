@@ -3,10 +3,14 @@ from typing import Any
 
 import numpy as np
 
+class Arena: ...
+
 def stack(
     records: list[dict[str, Any]],
     field: Any,
     counts: list[Any],
     torch_types: tuple[Any, ...],
     conform: Callable[[Any, int], np.ndarray],
+    arena: Arena,
 ) -> np.ndarray: ...
+def repeat_keys(keys: np.ndarray, counts: list[int]) -> np.ndarray: ...

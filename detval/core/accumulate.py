@@ -1,13 +1,27 @@
 """Matches -> precision and recall."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval._kernels.accumulate import Accumulator, average_precisions
-from detval.core.matching import Lanes, Matches
+from detval._kernels.accumulate import (
+    COLUMN,
+    MAX_THRESHOLDS,
+    Accumulator,
+    average_precisions,
+    count_positives,
+)
+from detval._kernels.buffer import allocate
+from detval.core.matching import Matches
+from detval.core.memory import touched, with_own
 from detval.utils import parallel
+
+# What so many of these cost to accumulate, a light kernel spends on a row.
+_DETECTIONS_PER_ROW, _CLAIM_LANES_PER_ROW, _POINTS_PER_ROW = 64, 10, 16
 
 
 class APRule(NamedTuple):
@@ -70,14 +84,23 @@ class Curves(NamedTuple):
 def count_objects(matches: Matches, area_range: int, kept_images: np.ndarray | None) -> np.ndarray:
     """int64 [K]: the objects of each class that count in an area range."""
     lanes, cells = matches.lanes_for(0, area_range), matches.cells
-    counts = lanes.regular.take(cells.rows) >> lanes.ranges.index(area_range) & 1
-    if kept_images is not None:
-        counts &= kept_images.take(matches.dataset.objects.images.take(cells.rows))
-    starts = cells.starts[cells.class_cells]
-    occupied = np.flatnonzero(starts[1:] > starts[:-1])
-    objects = np.zeros(len(starts) - 1, np.int64)
-    objects[occupied] = np.add.reduceat(counts, starts[occupied], dtype=np.int64)
-    return objects
+    return count_positives(
+        lanes.regular, lanes.ranges.index(area_range), cells.rows, cells.starts[cells.class_cells],
+        matches.dataset.objects.images, None if kept_images is None else kept_images.view(np.uint8),
+    )  # fmt: skip
+
+
+class _Job(NamedTuple):
+    columns: np.ndarray  # COLUMN, but with an index into the settings' ranges
+    outputs: tuple[Any, ...]  # recall, AP, precision and scores, as in Curves; or None
+
+
+def _columns(classes: Any, area_ranges: Any, limits: Any, objects: np.ndarray) -> np.ndarray:
+    """One for each entry of `objects`, against which the others are broadcast."""
+    columns = np.empty(objects.shape, COLUMN)
+    columns["group"], columns["range"], columns["limit"] = classes, area_ranges, limits
+    columns["place"], columns["positives"] = np.arange(objects.size).reshape(objects.shape), objects
+    return columns.ravel()
 
 
 def accumulate(
@@ -87,54 +110,93 @@ def accumulate(
     kept_images: np.ndarray | None = None,
 ) -> list[Curves]:
     """`kept_images` (bool [I]) leaves the others out, as a resample does."""
-    settings, ranking = matches.settings, matches.ranking
-    grid = np.array(settings.recall_grid, np.float64)
-    threads = parallel.threads_for(len(ranking.rows) + len(matches.cells.rows) * 4, threads)
     objects = {a: count_objects(matches, a, kept_images) for a in {r.area_range for r in requests}}
-    scores = matches.ranked_scores if any(request.scores for request in requests) else None
-    kept = () if kept_images is None else (matches.ranked_images, kept_images.view(np.uint8))
-
-    def work(task: tuple[Request, Curves, Lanes, slice]) -> None:
-        request, curves, lanes, columns = task
-        part = (slice(lanes.thresholds.start, lanes.thresholds.stop), ..., columns)
-        outputs = (curves.own_ap, curves.precision, curves.scores)
-        Accumulator(
-            ranking.class_starts, lanes.claim_starts, lanes.claims, ranking.ranks, lanes.counted,
-            lanes.ranges.index(request.area_range), len(lanes.thresholds),
-            settings.max_dets[request.limit], scores, *kept,
-        ).accumulate(
-            curves.classes[columns], curves.objects[columns], grid, settings.protocol.ap,
-            curves.recall[part], *(None if output is None else output[part] for output in outputs),
-        )  # fmt: skip
-
-    results = [_allocate(matches, request, objects[request.area_range]) for request in requests]
-    pieces = -(-threads * 2 // len(requests)) if threads > 1 else 1
-    tasks = [
-        (request, curves, lanes, slice(*columns))
-        for request, curves in zip(requests, results, strict=True)
-        for columns in parallel.split_groups(
-            np.append(ranking.class_starts[curves.classes], len(ranking.rows)), threads, pieces
-        )
-        for lanes in matches.passes
-        if request.area_range in lanes.ranges
+    results = _allocate(matches, requests, objects)
+    limits = matches.settings.max_dets
+    jobs = [
+        _Job(_columns(own.classes, request.area_range, limits[request.limit], own.objects), own[2:])
+        for request, own in zip(requests, results, strict=True)
     ]
-    parallel.run(work, tasks, threads)
+    _fill(matches, jobs, threads, np.nan, kept_images)
     return results
 
 
-def _allocate(matches: Matches, request: Request, objects: np.ndarray) -> Curves:
-    settings, classes = matches.settings, np.flatnonzero(objects)
-    flat = (len(settings.thresholds), len(classes))
-    on_grid = (flat[0], len(settings.recall_grid), flat[1])
-    has_ap = request.ap or (request.precision and not settings.protocol.ap.is_mean)
-    return Curves(
-        classes,
-        objects[classes],
-        np.empty(flat),
-        np.empty(flat) if has_ap else None,
-        np.empty(on_grid) if request.precision else None,
-        np.empty(on_grid) if request.scores else None,
-    )
+def _fill(
+    matches: Matches, jobs: list[_Job], threads: int, undefined: float,
+    kept_images: np.ndarray | None = None,
+) -> None:  # fmt: skip
+    settings, ranking, scores = matches.settings, matches.ranking, matches.dataset.detections.scores
+    grid = np.array(settings.recall_grid, np.float64)
+    kept = () if kept_images is None else (matches.ranked_images, kept_images.view(np.uint8))
+    for lanes in matches.passes:
+        thresholds = len(lanes.thresholds)
+        efforts = (
+            np.diff(ranking.class_starts) // _DETECTIONS_PER_ROW
+            + np.diff(lanes.claim_starts) * thresholds // _CLAIM_LANES_PER_ROW
+            + thresholds * len(grid) // _POINTS_PER_ROW
+        )
+        own = [job._replace(columns=_in_ranges(job.columns, lanes.ranges)) for job in jobs]
+        create = partial(
+            Accumulator, ranking, lanes, scores, grid, settings.protocol.ap, undefined, *kept
+        )
+        _fill_pass(own, lanes.thresholds, efforts, create, threads)
+
+
+def _in_ranges(columns: np.ndarray, ranges: range) -> np.ndarray:
+    """Those of a pass, with its own numbers for the ranges."""
+    inside = (ranges.start <= columns["range"]) & (columns["range"] < ranges.stop)
+    if ranges.start or not inside.all():
+        columns = columns[inside]
+        columns["range"] -= ranges.start
+    return columns
+
+
+def _fill_pass(
+    jobs: list[_Job], thresholds: range, class_efforts: np.ndarray,
+    create: Callable[[], Accumulator], threads: int,
+) -> None:  # fmt: skip
+    efforts = [np.append(0, class_efforts[job.columns["group"]].cumsum()) for job in jobs]
+    threads = parallel.threads_for(sum(int(own[-1]) for own in efforts), threads)
+    pieces = -(-threads * 4 // len(jobs)) if threads > 1 else 1
+    parts = [
+        (job.columns[first:stop], job.outputs)
+        for job, own in zip(jobs, efforts, strict=True)
+        for first, stop in parallel.split_groups(own, threads, pieces)
+    ]
+    # With fewer classes than threads, the thresholds are shared out too.
+    step = min(-(-len(thresholds) * max(len(parts), 1) // threads), MAX_THRESHOLDS)
+
+    def work(accumulator: Accumulator, task: Any) -> None:
+        (columns, outputs), first = task
+        own = thresholds[first : first + step]
+        tables = [None if one is None else _as_table(one[own.start : own.stop]) for one in outputs]
+        accumulator.accumulate(columns, first, *tables)
+
+    tasks = list(product(parts, range(0, len(thresholds), step)))
+    parallel.run(with_own(create, work), tasks, threads)
+
+
+def _as_table(array: np.ndarray) -> np.ndarray:
+    return array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
+
+
+def _allocate(
+    matches: Matches, requests: Sequence[Request], objects: dict[int, np.ndarray]
+) -> list[Curves]:
+    """The curves are cut from one block, which unlike each of them is worth huge pages."""
+    settings, classes = matches.settings, {a: np.flatnonzero(own) for a, own in objects.items()}
+    t, r = len(settings.thresholds), len(settings.recall_grid)
+    columns = sum(len(classes[one.area_range]) * (one.precision + one.scores) for one in requests)
+    block, results = allocate(t * r * columns, np.float64), []
+    for request in requests:
+        own, on_grid = classes[request.area_range], []
+        for is_wanted in (request.precision, request.scores):
+            curves, block = block[: (size := t * r * len(own) * is_wanted)], block[size:]
+            on_grid.append(curves.reshape(t, r, len(own)) if is_wanted else None)
+        has_ap = request.ap or (request.precision and not settings.protocol.ap.is_mean)
+        recall, ap = np.empty((t, len(own))), np.empty((t, len(own))) if has_ap else None
+        results.append(Curves(own, objects[request.area_range][own], recall, ap, *on_grid))
+    return results
 
 
 def ap_of_rankings(
@@ -159,11 +221,13 @@ def full_arrays(matches: Matches, threads: int, undefined: float = np.nan) -> di
     settings = matches.settings
     t, r = len(settings.thresholds), len(settings.recall_grid)
     k, a, m = matches.dataset.class_count, len(settings.area_ranges), len(settings.max_dets)
-    shapes = {"precision": (t, r, k, a, m), "recall": (t, k, a, m), "scores": (t, r, k, a, m)}
-    arrays = {name: np.full(shape, undefined, np.float64) for name, shape in shapes.items()}
-    for area_range in range(a):
-        requests = [Request(area_range, limit, scores=True) for limit in range(m)]
-        for limit, curves in enumerate(accumulate(matches, requests, threads)):
-            for name, array in arrays.items():
-                array[..., area_range, limit][..., curves.classes] = getattr(curves, name)
-    return arrays
+    objects = np.stack([count_objects(matches, index, None) for index in range(a)], axis=1)
+    columns = _columns(
+        np.arange(k)[:, None, None], np.arange(a)[:, None], settings.max_dets,
+        np.broadcast_to(objects[..., None], (k, a, m)),
+    )  # fmt: skip
+    recall = np.empty((t, len(columns)))
+    precision, scores = (touched((t, r, len(columns)), np.float64, threads) for _ in range(2))
+    _fill(matches, [_Job(columns, (recall, None, precision, scores))], threads, undefined)
+    arrays = {"precision": precision, "recall": recall, "scores": scores}
+    return {name: array.reshape(*array.shape[:-1], k, a, m) for name, array in arrays.items()}

@@ -30,9 +30,17 @@ class Instances:
     attributes: Attributes = field(default_factory=dict)
     order: np.ndarray | None = None  # int32: the order that settles ties, if not the input's
 
-    def by_image(self, image_count: int) -> tuple[np.ndarray, np.ndarray]:
+    def by_image(self, image_count: int, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The rows in image order, and where each image starts among them."""
-        return group_rows(self.images, image_count, self.order)
+        return group_rows(self.images, image_count, self.order, threads)
+
+    def by_class(
+        self, image_count: int, class_count: int, threads: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows by class and then by image, and where each class starts among them."""
+        return group_rows(
+            self.classes, class_count, self.by_image(image_count, threads)[0], threads
+        )
 
     def in_scope(self) -> np.ndarray:
         return (self.images >= 0) & (self.classes >= 0)

@@ -1,7 +1,8 @@
 """Which detection claims which object, at each threshold and in each area range."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,13 +11,16 @@ import numpy as np
 from detval._kernels.buffer import allocate
 from detval._kernels.cell_tables import overlap_tables
 from detval._kernels.geometry import Overlap
-from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges
-from detval._kernels.order import group_rows, sort_claims
+from detval._kernels.match import CLAIM, MAX_LANES, MAX_RANGES, Matcher, mark_ranges, take_marks
+from detval._kernels.order import ClaimSorter
 from detval.core.dataset import Dataset, spans
+from detval.core.memory import with_own
 from detval.core.ranking import Cells, Ranking, find_cells, rank
 from detval.settings import Settings
 from detval.utils import parallel
 from detval.utils.caching import cached_property
+
+_PARTS_PER_THREAD = 8  # the effort of a cell is only roughly known
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +84,10 @@ class Matches:
 
 def match(dataset: Dataset, settings: Settings, threads: int) -> Matches:
     detections = dataset.detections
-    jobs: list[Callable[[], Any]] = [
-        lambda: find_cells(dataset.objects, dataset.image_count, dataset.class_count),
-        lambda: group_rows(
-            detections.classes, dataset.class_count, detections.by_image(dataset.image_count)[0]
-        ),
-    ]
-    side_by_side = parallel.threads_for(len(dataset.objects.images) * 2, threads)
-    cells, (rows, class_starts) = parallel.run(lambda job: job(), jobs, side_by_side)
+    cells = find_cells(dataset.objects, dataset.image_count, dataset.class_count, threads)
+    rows, class_starts = detections.by_class(dataset.image_count, dataset.class_count, threads)
     ranking = rank(rows, class_starts, detections.scores, detections.images, cells, threads)
+    del rows
     return match_ranked(dataset, settings, cells, ranking, threads)
 
 
@@ -112,9 +111,14 @@ def lane_layout(threshold_count: int, range_count: int) -> Iterator[tuple[range,
             yield thresholds, range(range_count)[first_range : first_range + step]
 
 
-def _range_marks(areas: np.ndarray, never: np.ndarray | None, bounds: np.ndarray) -> np.ndarray:
+def _range_marks(
+    areas: np.ndarray, never: np.ndarray | None, bounds: np.ndarray, threads: int
+) -> np.ndarray:
     marks = np.empty(len(areas), np.uint8)
-    mark_ranges(areas, bounds, marks)
+    threads = parallel.threads_for(len(areas) // 8, threads)  # it is that much lighter than most
+    parallel.over_rows(
+        lambda rows: mark_ranges(areas[rows], bounds, marks[rows]), len(areas), threads
+    )
     if never is not None:
         marks *= ~never
     return marks
@@ -135,40 +139,32 @@ def _match_lanes(
         bounds[np.array(ranges) != settings.main_range] = np.nan
     values = np.array(settings.thresholds, np.float32 if rules.float32 else np.float64)[thresholds]
     values = np.nextafter(values, 2) if rules.is_strict else values
-    regular = _range_marks(objects.areas, objects.ignored, bounds)
+    regular = _range_marks(objects.areas, objects.ignored, bounds, threads)
     reusable = (objects.crowd | objects.ignored & rules.best_only).view(np.uint8)
-
-    def work(part: tuple[int, int] | None) -> np.ndarray:
-        if part is None:
-            return _range_marks(detections.areas, detections.exempt, bounds).take(ranking.rows)
-        first, last = part
-        kernel = settings.geometry.kernel(dataset, settings)
-        matcher = Matcher(kernel, values.tolist(), len(ranges), rules, parallel.checkpoint)
-        return matcher.match_cells(
-            cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
-            regular, reusable, ranking.by_cell, ranking.rows, settings.max_dets[-1],
-        )  # fmt: skip
-
+    marks = _range_marks(detections.areas, detections.exempt, bounds, threads)
+    counted, sorter = np.empty(len(ranking.rows), np.uint8), ClaimSorter(len(ranking.rows))
     effort = cells.starts.copy()
     effort[1:] += np.cumsum(ranking.cell_spans[:, 1] - ranking.cell_spans[:, 0])
     threads = parallel.threads_for(int(effort[-1]) * settings.geometry.cost, threads)
-    counted, *pieces = parallel.run(work, [None, *parallel.split_groups(effort, threads)], threads)
-    claims, claim_starts = _order_claims(pieces, ranking.class_starts, threads)
+    parts = parallel.split_groups(effort, threads, _PARTS_PER_THREAD * threads * (threads > 1))
+    parts = parts or [(0, 0)]
+
+    def work(kernel: Overlap, part: int) -> np.ndarray:
+        share = slice(len(counted) * part // len(parts), len(counted) * (part + 1) // len(parts))
+        take_marks(marks, ranking.rows[share], counted[share])
+        first, last = parts[part]
+        matcher = Matcher(kernel, values.tolist(), len(ranges), rules, parallel.checkpoint)
+        claims = matcher.match_cells(
+            cells.starts[first : last + 1], ranking.cell_spans[first:last], cells.rows,
+            regular, reusable, ranking.by_cell, ranking.rows, settings.max_dets[-1],
+        )  # fmt: skip
+        sorter.count(claims)
+        return claims
+
+    create = partial(settings.geometry.kernel, dataset, settings)
+    pieces = parallel.run(with_own(create, work), range(len(parts)), threads)
+    claim_starts = sorter.start(ranking.class_starts)
+    claims = allocate(claim_starts[-1], CLAIM)
+    threads = parallel.threads_for(len(claims) // 2, threads)
+    parallel.run(lambda piece: sorter.place(piece, claims), pieces, threads)
     return Lanes(thresholds, ranges, claims, claim_starts, regular, counted)
-
-
-def _order_claims(
-    pieces: list[np.ndarray], class_starts: np.ndarray, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The claims, which come class after class, by position; and each class's first."""
-    claims = allocate(sum(map(len, pieces)), CLAIM)
-    if pieces:  # as bytes, since NumPy copies records field by field
-        np.concatenate([piece.view(np.uint8) for piece in pieces], out=claims.view(np.uint8))
-    starts = np.searchsorted(claims["position"], class_starts.astype(np.int32))
-    ordered, threads = allocate(len(claims), CLAIM), parallel.threads_for(len(claims), threads)
-    parallel.run(
-        lambda part: sort_claims(claims, starts[part[0] : part[1] + 1], ordered),
-        parallel.split_groups(starts, threads, threads),
-        threads,
-    )
-    return ordered, starts

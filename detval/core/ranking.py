@@ -1,13 +1,20 @@
 """Puts objects into (class, image) cells, and each class's detections into order of score."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from detval._kernels.buffer import allocate
-from detval._kernels.order import group_rows, rank_classes
+from detval._kernels.order import Ranker
 from detval.core.dataset import Instances
+from detval.core.memory import with_own
 from detval.utils import parallel
+
+_MOST_BANDS = 8  # unless there are more threads
+_BAND_ROWS = 400_000  # a much larger class is sorted in bands even on one thread, to save memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +39,8 @@ class Ranking:
     tied_rows: np.ndarray  # int32: detections that share their cell and score with another
 
 
-def find_cells(objects: Instances, image_count: int, class_count: int) -> Cells:
-    rows, class_starts = group_rows(objects.classes, class_count, objects.by_image(image_count)[0])
+def find_cells(objects: Instances, image_count: int, class_count: int, threads: int = 1) -> Cells:
+    rows, class_starts = objects.by_class(image_count, class_count, threads)
     images = objects.images.take(rows)
     opens_cell = np.empty(len(rows) + 1, bool)
     np.not_equal(images[1:], images[:-1], out=opens_cell[1:-1])
@@ -50,21 +57,49 @@ def rank(
     cells: Cells | None,
     threads: int,
 ) -> Ranking:
-    """Sorts `rows`, which are grouped by class and then by image, in place."""
+    """`rows` are grouped by class and then by image. They may be overwritten."""
     class_cells = np.zeros_like(class_starts) if cells is None else cells.class_cells
     cell_images = np.empty(0, np.int32) if cells is None else cells.images
     ranks, by_cell = allocate(2 * len(rows), np.int32).reshape(2, -1)
     cell_spans = np.empty((len(cell_images), 2), np.int64)
-
-    def rank_range(bounds: tuple[int, int]) -> np.ndarray:
-        part = slice(bounds[0], bounds[1] + 1)
-        return rank_classes(
-            class_starts[part], scores, images, class_cells[part], cell_images,
-            rows, ranks, by_cell, cell_spans,
-        )  # fmt: skip
-
     threads = parallel.threads_for(len(rows), threads)
-    tied = parallel.run(rank_range, parallel.split_groups(class_starts, threads), threads)
-    return Ranking(
-        class_starts, rows, ranks, by_cell, cell_spans, np.concatenate([rows[:0], *tied])
+    tasks = _share_out(class_starts, threads)
+    ranked = allocate(len(rows), np.int32) if any(task.bands > 1 for task in tasks) else rows
+    create = partial(
+        Ranker, rows, class_starts, scores, images, class_cells, cell_images,
+        ranked, ranks, by_cell, cell_spans,
+    )  # fmt: skip
+    # The largest go first, so that the threads end together.
+    order = sorted(tasks, key=lambda task: -task.rows)
+    tied = dict(zip(order, parallel.run(with_own(create, _rank_part), order, threads), strict=True))
+    tied_rows = np.concatenate([rows[:0], *(tied[task] for task in tasks)])
+    return Ranking(class_starts, ranked, ranks, by_cell, cell_spans, tied_rows)
+
+
+class _Part(NamedTuple):
+    """A range of classes, and one of so many bands of their scores."""
+
+    first: int
+    stop: int
+    band: int
+    bands: int
+    rows: int
+
+
+def _rank_part(ranker: Ranker, part: _Part) -> np.ndarray:
+    return ranker.rank(part.first, part.stop, part.band, part.bands)
+
+
+def _share_out(class_starts: np.ndarray, threads: int) -> list[_Part]:
+    """A class that would keep the other threads waiting is split. Each band scans all its rows."""
+    sizes, share = np.diff(class_starts), int(class_starts[-1]) // threads + 1
+    bands = np.maximum(sizes // share + 1, np.minimum(sizes // _BAND_ROWS, _MOST_BANDS))
+    split = np.flatnonzero(bands > 1).tolist()
+    cuts = chain(
+        split, (index + 1 for index in split), *parallel.split_groups(class_starts, threads)
     )
+    parts = []
+    for first, stop in pairwise(sorted(set(cuts))):
+        count, rows = int(bands[first]), int(class_starts[stop] - class_starts[first])
+        parts += [_Part(first, stop, band, count, rows // count) for band in range(count)]
+    return parts

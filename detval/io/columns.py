@@ -269,9 +269,9 @@ class _Builder:
 
     def finite(self, name: str, column: np.ndarray, exempt: Any = False) -> np.ndarray:
         """A detection's NaN or infinity is kept as infinity, with a fault."""
-        if (fine := np.isfinite(column)).all():
+        if np.isfinite(column.min(initial=0)) and np.isfinite(column.max(initial=0)):
             return column
-        if (fine := fine.reshape(self.count, -1).all(axis=1) | exempt).all():
+        if (fine := np.isfinite(column).reshape(self.count, -1).all(axis=1) | exempt).all():
             return column
         fault = Fault(name, NOT_FINITE, self._complaint(name, column, fine, NOT_FINITE))
         if self.is_ground_truth:

@@ -1,20 +1,16 @@
 """What is kept of the images: arrays that are never changed, so they can be shared."""
 
-import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval._kernels.buffer import allocate
 from detval._kernels.table import spans_of
 from detval.core import mask_columns
 from detval.core.annotations import Masks, rows_in
 from detval.core.ids import Id, Ids
-from detval.utils import parallel
-
-_TOUCH_STEP = 1024  # bytes; under a page, and often enough for NumPy to let go of the GIL
+from detval.core.memory import touched
 
 FLAG_BITS = {"iscrowd": 8, "ignore": 16, "difficult": 32}  # as stored
 NO_POINTS_BIT = 64  # its num_keypoints is 0
@@ -165,12 +161,7 @@ def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
 
 def _join(pieces: Sequence[np.ndarray], dtype: Any, threads: int) -> np.ndarray:
     shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
-    joined = allocate(math.prod(shape), dtype)
-    # Waiting for fresh pages takes longer than the copy, and threads can share the wait.
-    pages = joined.view(np.uint8)[::_TOUCH_STEP]
-    threads = parallel.threads_for(shape[0], threads)
-    parallel.run(lambda part: np.copyto(part, np.uint8(0)), np.array_split(pages, threads), threads)
-    return np.concatenate(pieces, out=joined.reshape(shape))
+    return np.concatenate(pieces, out=touched(shape, dtype, threads))
 
 
 def join_masks(pieces: Sequence[Masks | None], counts: Sequence[int]) -> Masks | None:

@@ -8,7 +8,7 @@ from detval.core.box_formats import NORMALISED, has_y_first, to_xywh
 from detval.errors import Findings
 from detval.io.tensors import precision_of, type_name
 
-_COARSE_SAMPLE = 2_000
+_COARSE_SAMPLE = 500
 _COARSE = 0.015  # the mean step between a type's numbers, as a share of the box's side
 
 

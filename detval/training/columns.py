@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from detval._kernels.read_batches import repeat_keys
 from detval._kernels.table import FLAGS
 from detval.core.annotations import Categories, Images
 from detval.core.ids import Ids
@@ -39,7 +40,8 @@ def _common_columns(
     if rows.points is not None and settings.geometry.field == "poly":
         shapes = {"poly": rows.points[:, :8]}
     return {
-        "image_id": Ids(ids.keys.repeat(rows.counts), ids.names), "category_id": rows.category_ids,
+        "image_id": Ids(repeat_keys(ids.keys, rows.counts), ids.names),
+        "category_id": rows.category_ids,
         "bbox": rows.boxes, "segmentation": rows.masks, "source": side, "locate": locate,
         **shapes, "copy": False,
     }  # fmt: skip

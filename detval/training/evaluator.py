@@ -88,8 +88,10 @@ class Evaluator:
         >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
         >>> Evaluator(box_format="xyxy").update([image], [image])
         """
-        settings, file = self._settings, self._ground_truth
-        batch = read_batch(predictions, targets, settings, file, columns, self._target_format)
+        settings, file, arena = self._settings, self._ground_truth, self._collection.arena
+        batch = read_batch(
+            predictions, targets, settings, file, columns, self._target_format, arena
+        )
         self._collection.add(with_labels_checked(batch, self._names, file, settings))
 
     def compute(self, *, sync: bool = True, group: Any = None) -> Result:

@@ -171,14 +171,15 @@ def test_thread_count_changes_nothing(iou_type, monkeypatch, score):
     ],
     ids=["signed zeros", "logits", "last bits", "float32", "rounded", "any magnitude"],
 )
-def test_scores_sort_stably_in_a_long_class(draw_score):
+@pytest.mark.parametrize("bands", [1, 3, 7])
+def test_scores_sort_stably_in_a_long_class(draw_score, bands, eager_threads):
     rng = random.Random(0)
     gt, detections = scenes.detector_scene(3, images=60, category_ids=(1,), objects=2)
     detections = [record | {"score": draw_score(rng)} for record in detections * 12]
     rng.shuffle(detections)
     options = {"iou_thresholds": [0.5], "area_ranges": {"all": (0, 1e10)}}
     assert_equals_coco(
-        quietly(gt, detections, threads=3, **options), coco_eval(gt, detections, **options)
+        quietly(gt, detections, threads=bands, **options), coco_eval(gt, detections, **options)
     )
 
 

@@ -295,3 +295,25 @@ def test_the_analyses_equal_those_of_evaluate(has_file):
     )
     assert ours == theirs
     assert not detval.compare(expected, result, 10).metrics["difference"].any()
+
+
+def test_a_long_epoch_keeps_every_row_through_a_pickle():
+    rng, images, rows = np.random.default_rng(0), 300, 1_500
+    boxes = rng.uniform(1, 60, (images, rows, 4)).astype(np.float32)
+    scores, labels = rng.random((images, rows)), rng.integers(0, 3, (images, rows))
+    evaluator = detval.Evaluator(box_format="xywh")
+    for image in range(images):
+        predicted = {"boxes": boxes[image], "scores": scores[image], "labels": labels[image]}
+        evaluator.update([predicted], [{"boxes": boxes[image, :4], "labels": labels[image, :4]}])
+    image_ids = np.arange(images)
+    gt = detval.GroundTruth.from_columns(
+        image_id=image_ids.repeat(4), category_id=labels[:, :4].ravel(),
+        bbox=boxes[:, :4].reshape(-1, 4),
+    )  # fmt: skip
+    detections = detval.Detections.from_columns(
+        image_id=image_ids.repeat(rows), category_id=labels.ravel(), bbox=boxes.reshape(-1, 4),
+        score=scores.ravel(),
+    )  # fmt: skip
+    expected = quietly(gt, detections)
+    for own in (evaluator, pickle.loads(pickle.dumps(evaluator))):
+        np.testing.assert_array_equal(computed(own).scores, expected.scores)
