@@ -44,9 +44,9 @@ def find_closest(
     roles = replace(
         dataset, objects=_as_objects(targets), detections=_as_detections(shapes, threads)
     )
-    (rows, starts), (target_rows, target_starts) = (
-        group_rows(side.instances.images, dataset.image_count, side.rows)
-        for side in (shapes, targets)
+    rows, starts = group_rows(shapes.instances.images, dataset.image_count, _with_points(shapes))
+    target_rows, target_starts = group_rows(
+        targets.instances.images, dataset.image_count, targets.rows
     )
     count = len(shapes.instances.images)
     found = [Closest(np.full(count, -1, np.int32), np.zeros(count)) for _ in choosers]
@@ -67,6 +67,12 @@ def find_closest(
             search, _pieces(np.diff(target_starts).repeat(np.diff(starts)), threads), threads
         )
     return [Closest(*(column[shapes.rows] for column in closest)) for closest in found]
+
+
+def _with_points(shapes: Shapes) -> np.ndarray:
+    """An object's pose may have none, but the kernel reads a detection's without asking."""
+    poses, rows = shapes.instances.poses, shapes.rows
+    return rows if poses is None else rows[poses.spans[rows, 1] > poses.spans[rows, 0]]
 
 
 def _pieces(comparisons: np.ndarray, threads: int) -> list[tuple[int, int]]:
