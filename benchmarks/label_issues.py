@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import detval
-from detval.analysis.label_issues import label_issues
 from detval.utils.table import Table
 
 Record = dict[str, Any]
@@ -115,9 +114,7 @@ def count_found(rows: list[Record], mistakes: list[Mistake], strictly: bool) -> 
         if strictly and mistake.object_ids:
             return row["object_id"] in mistake.object_ids
         box = [row[name] for name in ("x", "y", "width", "height")]
-        return (
-            row["object_id"] in mistake.object_ids or _iou(box, mistake.original["bbox"]) >= 0.5
-        )
+        return row["object_id"] in mistake.object_ids or _iou(box, mistake.original["bbox"]) >= 0.5
 
     left = list(mistakes)
     for row in rows:
@@ -127,7 +124,7 @@ def count_found(rows: list[Record], mistakes: list[Mistake], strictly: bool) -> 
 
 
 def audited(result: detval.Result, count: int) -> list[Record]:
-    return label_issues(result._matches, 1).rows(count)
+    return result.label_issues().rows(count)
 
 
 def confident_false_positives(result: detval.Result, count: int) -> list[Record]:

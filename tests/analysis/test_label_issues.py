@@ -113,9 +113,7 @@ def test_each_kind_has_its_row():
     assert facts("loose box") == ([2, "2.jpg", 20, "cow", None], boxes[20])
     assert facts("duplicate") == ([3, "3.jpg", 9999, "cat", None], boxes[30])
     assert rows["wrong class"]["score"] == detections[20]["score"]
-    assert rows["loose box"]["iou"] == pytest.approx(
-        box_iou(boxes[20], detections[40]["bbox"])
-    )
+    assert rows["loose box"]["iou"] == pytest.approx(box_iou(boxes[20], detections[40]["bbox"]))
     assert rows["wrong class"]["evidence"] == "labelled cow, but detected as dog"
     assert rows["duplicate"]["evidence"] == "overlaps object 30 at IoU 1.00"
 
