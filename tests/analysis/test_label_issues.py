@@ -339,7 +339,7 @@ def test_planted_mistakes_head_the_list_of_a_fair_model(planting):
 )
 def test_planted_mistakes_head_the_list_on_public_data(planting, data_dir, name, file, least):
     gt, detections = planting.load(data_dir / name, file)
-    rankers = {"and named": planting.RANKERS["and named"]}
+    rankers = {"found": planting.RANKERS["found"]}
     found = planting.mean_found(gt, detections, ("wrong", "deleted"), range(1000, 1050), rankers)
     assert found["planted"] == 40
-    assert found["and named"] >= least
+    assert found["found"] >= least
