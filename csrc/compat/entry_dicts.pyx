@@ -6,7 +6,7 @@ from .untracked cimport untracked
 
 import numpy as np
 
-# gtIgnore is float64 where it is empty, and int64 elsewhere.
+# gtIgnore is float64 where it is empty, and NumPy's default integer elsewhere.
 NO_OBJECTS = np.empty(0)
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from detval.cli.output import BAD_INPUT, INTERRUPTED, complain
+from detval.cli.output import BAD_INPUT, INTERRUPTED, complain, is_closed_pipe
 from detval.errors import InputError
 from detval.utils.extras import MissingExtraError
 from detval.version import __version__
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except (InputError, MissingExtraError, OSError) as error:
-        if not isinstance(error, BrokenPipeError):  # where the reader has just left
+        if not is_closed_pipe(error):  # where the reader has just left
             complain("error", str(error), getattr(error, "advice", None))
     except MemoryError:
         complain("error", "out of memory")

@@ -1,6 +1,8 @@
 """What every command prints and returns."""
 
+import errno
 import json
+import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
@@ -23,8 +25,21 @@ def with_flag(message: str, advice: Advice | None) -> str:
     option, value = advice
     if isinstance(value, Mapping):
         value = printable(",".join(f"{k}={'' if v is None else v}" for k, v in value.items()))
-    spelled = "" if value is None or value is True else f"={shlex.quote(str(value))}"
+    spelled = "" if value is None or value is True else f"={_quoted(str(value))}"
     return f"{message} (--{option.replace('_', '-')}{spelled})"
+
+
+def _quoted(word: str) -> str:
+    """cmd.exe knows only double quotes."""
+    quoted = shlex.quote(word)
+    return '"' + word.replace('"', '""') + '"' if os.name == "nt" and quoted != word else quoted
+
+
+def is_closed_pipe(error: Exception) -> bool:
+    """Windows reports a write to one as an invalid argument."""
+    if os.name == "nt" and type(error) is OSError and error.filename is None:
+        return error.errno == errno.EINVAL
+    return isinstance(error, BrokenPipeError)
 
 
 def complain(level: str, message: str, advice: Advice | None = None) -> None:

@@ -153,7 +153,7 @@ def evaluate_cell(
         ]
         order = sorted(range(len(objects)), key=regular.__getitem__, reverse=True)
         entry["gtIds"] = [objects[index].get("id") for index in order]
-        entry["gtIgnore"] = np.array([not regular[index] for index in order], np.int64)
+        entry["gtIgnore"] = np.array([not regular[index] for index in order], int)
         if detections and len(overlaps):
             table = _as_table(overlaps, key, len(detections), len(objects), findings)
             crowd = bytes([bool(annotation.get("iscrowd")) for annotation in objects])

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused() -> Iterator[None]:
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # or this could undo another thread's enable
+        gc.disable()
     try:
         yield
     finally:

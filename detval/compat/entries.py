@@ -106,7 +106,7 @@ class _RangeTables:
         ignored = ~first.regular[cells.objects] >> bit & 1
         order = np.argsort(cells.gt_keys * 2 + ignored, kind="stable")
         self.gt_ids = gt_ids[cells.objects[order]]
-        self.gt_ignored = ignored[order].astype(np.int64)
+        self.gt_ignored = ignored[order].astype(int)
         self.gt_matches = np.zeros((count, len(order)))
         self.detection_matches = np.zeros((count, len(marks)))
         self.detection_ignored = np.empty((count, len(marks)), bool)

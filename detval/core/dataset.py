@@ -90,5 +90,5 @@ def cell_keys(images: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def spans(starts: np.ndarray) -> np.ndarray:
-    """[G, 2]: the start and stop of each group."""
-    return np.stack([starts[:-1], starts[1:]], axis=1)
+    """int64 [G, 2]: the start and stop of each group."""
+    return np.stack([starts[:-1], starts[1:]], axis=1, dtype=np.int64)

@@ -94,7 +94,7 @@ def _check_constant_id(case: Case) -> bool:
     def found(nudge: float) -> np.ndarray:
         nudged = boxes + nudge * np.pad(boxes[:, 2:], ((0, 0), (0, 2)))
         kernel = BoxOverlap(objects, np.zeros(len(objects), np.uint8), nudged)
-        spans = np.array([[0, len(others)]]), np.array([[0, len(rows)]])
+        spans = np.array([[[0, len(others)]], [[0, len(rows)]]], np.int64)
         pairs = kernel.pairs(numbers, spans[0], numbers, spans[1], TIGHT)
         return matches_by_level(pairs)[1:]
 

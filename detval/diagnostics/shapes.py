@@ -28,7 +28,8 @@ def misread_masks(instances: Instances, rows: np.ndarray) -> Iterator[tuple[str,
         across.take([1, 0, 3, 2], axis=1),
     )
     holes = mask_columns.bounding_boxes(mask_columns.inverted(masks, rows), None, 1)
-    if np.median(holes[:, 2:].prod(axis=1) / own.sizes.prod(axis=1)) < 0.99:  # or any two would fit
+    pixels = own.sizes.prod(axis=1, dtype=np.int64)
+    if np.median(holes[:, 2:].prod(axis=1) / pixels) < 0.99:  # or any two would fit
         yield (
             "are inverted; COCO's counts start with the background, so with 0 if it has none",
             holes,

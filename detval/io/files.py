@@ -1,5 +1,6 @@
 """Looking at paths, and reading many small files."""
 
+import errno
 import json
 import os
 import stat
@@ -18,6 +19,8 @@ _HEAD_BYTES = 4096
 _SMALL_FILE = 1 << 16
 # Opening a pipe would wait for a writer, and Windows would translate line ends.
 _READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+# Windows refuses a name with a colon or a question mark as an invalid argument.
+_NO_SUCH_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
 def read_bytes(path: str, most: int | None = None) -> bytes:
@@ -73,13 +76,15 @@ def entries(folder: str) -> tuple[list[str], list[str]]:
     """The sorted names of a folder's files and of its folders, without the hidden ones."""
     files: list[str] = []
     folders: list[str] = []
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        try:
-            with os.scandir(folder or ".") as found:
-                for entry in found:
-                    if not entry.name.startswith((".", "__MACOSX")):
-                        (folders if entry.is_dir() else files).append(entry.name)
-        except PermissionError as error:
+    try:
+        with os.scandir(folder or ".") as found:
+            for entry in found:
+                if not entry.name.startswith((".", "__MACOSX")):
+                    (folders if entry.is_dir() else files).append(entry.name)
+    except ValueError:  # a null character
+        pass
+    except OSError as error:
+        if error.errno not in _NO_SUCH_FOLDER:
             raise InputError(f"{printable(folder)} cannot be read: {error.strerror}") from None
     return sorted(files), sorted(folders)
 

@@ -100,7 +100,7 @@ def read_batch(
 
 def _check_shapes(batch: Batch, settings: Settings) -> None:
     """By the checks that `compute` will make, on this batch alone."""
-    indices, findings = Ids(np.arange(batch.image_count)), Findings(trusting=True)
+    indices, findings = Ids.of(np.arange(batch.image_count)), Findings(trusting=True)
     where = "{side}[{image}], row {row}"
     batch, settings = split_formats(batch, settings)
     ground_truth = to_ground_truth(batch, indices, None, settings, findings, where)

@@ -112,5 +112,6 @@ def split_groups(starts: np.ndarray, threads: int, chunks: int = 0) -> list[tupl
     chunks = chunks or _chunk_count(int(starts[-1]), threads)
     if chunks == 1:
         return [(0, len(starts) - 1)]
-    cuts = np.searchsorted(starts, np.arange(1, chunks) * (int(starts[-1]) // chunks)).tolist()
+    shares = np.arange(1, chunks, dtype=np.int64) * (int(starts[-1]) // chunks)
+    cuts = np.searchsorted(starts, shares).tolist()
     return list(itertools.pairwise(sorted({0, *cuts, len(starts) - 1})))

@@ -11,7 +11,7 @@ import sys
 import pytest
 from support import scenes
 from support.oracles import assert_mentions, quietly
-from support.processes import needs_posix, run_python
+from support.processes import run_python
 
 import detval
 from detval.cli import main
@@ -201,7 +201,6 @@ def test_a_process_reads_a_pipe_and_writes_plain_text(scene, write, pack):
     assert b"\x1b" not in done.stdout
 
 
-@needs_posix
 def test_a_reader_that_has_left_causes_no_traceback(scene, write):
     reader, writer = os.pipe()
     os.close(reader)

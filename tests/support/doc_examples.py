@@ -22,6 +22,8 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    if page in RELEASED_PAGES:  # cmd.exe would take a comment for arguments
+        lines = [line.partition("  # ")[0] for line in lines]
     return [line for line in lines if line.startswith("detval ")]
 
 

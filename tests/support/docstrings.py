@@ -40,6 +40,14 @@ def name_of(thing):
     return f"{thing.__module__}.{thing.__qualname__}"
 
 
+class AnyDefaultInteger(doctest.OutputChecker):
+    """NumPy 1 on Windows spells out int64, which is not its default."""
+
+    def check_output(self, want, got, flags):
+        spellings = got, got.replace(", dtype=int64", "")
+        return any(doctest.OutputChecker().check_output(want, one, flags) for one in spellings)
+
+
 def assert_documented(thing, **others):
     """Its example runs, and it or its class names each argument."""
     module = inspect.getmodule(thing)
@@ -50,5 +58,6 @@ def assert_documented(thing, **others):
     known = f"{text} {owner.__doc__} {module.__doc__} {sys.modules[module.__package__].__doc__}"
     assert [name for name in names if name not in known] == []
     test = doctest.DocTestParser().get_doctest(text, vars(module) | at_hand() | others, "", None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    runner = doctest.DocTestRunner(AnyDefaultInteger(), optionflags=doctest.ELLIPSIS)
+    failed, attempted = runner.run(test)
     assert attempted and not failed
