@@ -1,6 +1,8 @@
 """Mask kernels and `detval.mask`, against pycocotools."""
 
 import itertools
+import random
+import zlib
 
 import numpy as np
 import pytest
@@ -17,6 +19,12 @@ from detval.errors import InputError
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
 SQUARE = {"size": [4, 4], "counts": [5, 2, 2, 2, 5]}
+TRIANGLE = [113, 475, 298, 117, 363, 19]
+
+needs_unfused_oracle = pytest.mark.skipif(
+    oracle.area(oracle.frPyObjects([TRIANGLE], 480, 640))[0] != 2570,
+    reason="this pycocotools rasterises with fused multiply-add, as its arm64 wheels do",
+)
 
 
 @pytest.fixture
@@ -58,6 +66,14 @@ def columns_of(segmentations, size):
     return masks
 
 
+def test_outlines_are_drawn_as_pycocotools_does_on_x86():
+    rng = random.Random(0)
+    triangles = [TRIANGLE, *([rng.randrange(640) for _ in range(6)] for _ in range(5000))]
+    counts = b"".join(rle["counts"] for rle in mask.from_polygons(triangles, 480, 640))
+    assert zlib.crc32(counts) == 1627061318  # of pycocotools 2.0.11's frPyObjects
+
+
+@needs_unfused_oracle
 @pytest.mark.parametrize(
     ("largest_side", "most_vertices", "count"), [(40, 12, 5000), (700, 12, 500), (30, 150, 200)]
 )
@@ -68,6 +84,7 @@ def test_outlines_match(rng, largest_side, most_vertices, count):
         assert [mask.from_polygons(outline, *size)] == oracle.frPyObjects([outline], *size), outline
 
 
+@needs_unfused_oracle
 def test_parts_are_united(rng):
     objects = [[random_outline(rng, 20, 30) for _ in range(rng.integers(1, 5))] for _ in range(500)]
     expected = [oracle.merge(oracle.frPyObjects(parts, 20, 30)) for parts in objects]
@@ -173,9 +190,9 @@ def test_overlaps_match(rng, floor):
     extents = mask_columns.measure(found, None, 1)
     pairs = MaskOverlap(columns_of(truths, (30, 40)), crowd, found, extents).pairs(
         np.arange(100, dtype=np.int32),
-        np.array([[0, 60], [60, 100]]),
+        np.array([[0, 60], [60, 100]], np.int64),
         np.arange(150, dtype=np.int32),
-        np.array([[0, 150], [0, 150]]),
+        np.array([[0, 150], [0, 150]], np.int64),
         floor,
     )
     pairs = np.sort(pairs, order=["detection", "gt"])
