@@ -1,8 +1,8 @@
 """Builds the Cython kernels. Everything else is in pyproject.toml."""
 
 import os
+import platform
 import shutil
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from setuptools import Extension, setup
 
 # DETVAL_SANITIZE=1 builds with AddressSanitizer, UBSan and Cython's bounds checks.
 SANITIZE = os.environ.get("DETVAL_SANITIZE") == "1"
-MSVC = sys.platform == "win32"
+MSVC = platform.python_compiler().startswith("MSC")
+JOBS = min(os.cpu_count() or 1, 32)  # Windows allows a pool no more than 61 processes
 
-# Fused multiply-add would change the last bit of an overlap.
-compile_flags = ["/O2", "/fp:strict"] if MSVC else ["-O3", "-g0", "-ffp-contract=off"]
+# Fused multiply-add would change the last bit of an overlap. MSVC 2022 fuses only when asked.
+compile_flags = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off"]
 link_flags = []
 if SANITIZE:
     link_flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
@@ -62,7 +63,7 @@ if __name__ == "__main__":
             [*kernels, extension(SHARED, PACKAGE / "_detval_cython.c")],
             include_path=[str(STAGE)],
             shared_utility_qualified_name=SHARED,
-            nthreads=os.cpu_count(),
+            nthreads=JOBS,
             compiler_directives={
                 "language_level": 3,
                 "boundscheck": SANITIZE,
@@ -70,7 +71,8 @@ if __name__ == "__main__":
                 "wraparound": False,
                 "cdivision": True,
                 "auto_pickle": False,
+                "freethreading_compatible": True,
             },
         ),
-        options={"build": {"build_base": str(STAGE)}, "build_ext": {"parallel": os.cpu_count()}},
+        options={"build": {"build_base": str(STAGE)}, "build_ext": {"parallel": JOBS}},
     )

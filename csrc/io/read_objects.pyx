@@ -321,7 +321,8 @@ cdef class RecordReader:
         cdef Record record
         start_record(self.table, &record)
         if type(item) is dict:
-            self.read_fields(item, &record)
+            with cython.critical_section(item):  # PyDict_Next only lends its references
+                self.read_fields(item, &record)
         elif isinstance(item, Mapping):
             self.read_fields(dict(item), &record)
         else:
