@@ -92,7 +92,7 @@ def _changes(goal: Protocol, settings: Settings) -> Iterator[Change]:
         yield selection.words, {"selections": goal.selections[:count]}
     yield part("A pose's scale is 0.53 of its box", "defaults")
     for name, words in _SWITCHES.items():
-        if name != "probiou" or settings.geometry.is_outlined:
+        if name != "probiou" or settings.geometry.field == "poly":
             yield part(words, name)
     yield _AP.get((rule := goal.ap._replace(ramp=False)).name, ""), {"ap": rule}
     yield part("A detection looks only at its best object", "best_only")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detval._kernels.geometry import Overlap
+from detval.core.annotations import Points
 from detval.core.conventions import Conventions
 from detval.core.dataset import Dataset, Instances
 from detval.geometry.shapes import Shapes
@@ -26,8 +27,7 @@ class Geometry(ABC):
     needs_image_sizes = False
     area_role: str | None = None  # what an object's area does to the overlap, if anything
     is_dotted = False  # drawn as points
-    is_outlined = False  # or as a polygon
-    drawing_note = ""
+    is_outlined = False  # or as polygons
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self)
@@ -72,9 +72,9 @@ class Geometry(ABC):
         """The upright xywh box around each row's shape, with zeros if that covers nothing."""
         return instances.boxes[rows]
 
-    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
-        """For drawing: each row's two corners, or its points if `is_dotted` or `is_outlined`."""
-        return list(self.hulls(instances, rows).reshape(-1, 2, 2).cumsum(axis=1))
+    def outlines(self, instances: Instances, rows: np.ndarray) -> Points:
+        """For drawing: each row's points if `is_dotted`, or its rings with NaN after each."""
+        return Points.of(np.empty(0), np.zeros(len(rows)))
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         """Columns of numbers that, beside box and area, tell shapes apart."""

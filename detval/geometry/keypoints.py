@@ -100,10 +100,11 @@ class Keypoints(Geometry):
         assert instances.poses is not None
         return np.nan_to_num(measure_poses(instances.poses.points, instances.poses.spans[rows]))
 
-    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
+    def outlines(self, instances: Instances, rows: np.ndarray) -> Points:
         assert instances.poses is not None
-        poses = [instances.poses.points[start:stop] for start, stop in instances.poses.spans[rows]]
-        return [points[~np.isnan(points[:, 0])] for points in poses]
+        own = instances.poses.take(rows).compact()
+        own.points[~own.points.any(axis=1)] = np.nan  # as models write a point that they lack
+        return own
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         if instances.poses is None or not len(points := instances.poses.points):

@@ -9,7 +9,7 @@ from detval._kernels.mask_overlap import MaskOverlap
 from detval._kernels.rle_columns import POLYGONS
 from detval._kernels.table import MASK_LIMITS, are_mask_sizes
 from detval.core import mask_columns
-from detval.core.annotations import Masks
+from detval.core.annotations import Masks, Points
 from detval.core.dataset import Dataset, Instances
 from detval.geometry.base import Geometry
 from detval.geometry.shapes import Shapes
@@ -20,7 +20,7 @@ class MaskGeometry(Geometry):
     name, field = "segm", "segmentation"
     cost = 16
     needs_image_sizes = True
-    drawing_note = "Each mask is drawn as the box around it."
+    is_outlined = True
 
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:
         shapes.masks = _at_image_size(shapes, self.name)
@@ -41,6 +41,12 @@ class MaskGeometry(Geometry):
     def hulls(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
         assert instances.masks is not None
         return mask_columns.bounding_boxes(instances.masks, rows, 1)
+
+    def outlines(self, instances: Instances, rows: np.ndarray) -> Points:
+        from detval._kernels.mask_outline import trace
+
+        assert instances.masks is not None
+        return Points.of(*trace(instances.masks, np.ascontiguousarray(rows, np.int32)))
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         return [] if instances.extents is None else [*instances.extents.hulls[rows].T]

@@ -7,7 +7,7 @@ import numpy as np
 from detval._kernels.buffer import allocate
 from detval._kernels.rotated_overlap import RotatedOverlap, tidy
 from detval.core.angles import ANGLES, parse_angles, upright_corners
-from detval.core.annotations import lacks_area
+from detval.core.annotations import Points, lacks_area
 from detval.core.box_formats import NORMALISED
 from detval.core.dataset import Dataset, Instances
 from detval.errors import InputError
@@ -66,8 +66,9 @@ class Rotated(Geometry):
     def point_count(self, settings: Settings) -> int:
         return 4
 
-    def outlines(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
-        return list(_corners(instances)[rows])
+    def outlines(self, instances: Instances, rows: np.ndarray) -> Points:
+        rings = np.pad(_corners(instances)[rows], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+        return Points.of(rings, np.full(len(rows), 5))
 
     def fingerprint(self, instances: Instances, rows: np.ndarray) -> list[np.ndarray]:
         return [*_corners(instances)[rows, :2].reshape(-1, 4).T]

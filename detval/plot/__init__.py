@@ -9,12 +9,14 @@ from detval.plot.matrix import confusion_matrix
 from detval.plot.precision import pr_by_class, pr_by_iou, pr_curve
 from detval.plot.rows import comparison, errors, per_class_ap
 from detval.plot.scores import froc, reliability, roc, score_curves
+from detval.plot.shapes import image
 
 __all__ = [
     "comparison",
     "confusion_matrix",
     "errors",
     "froc",
+    "image",
     "per_class_ap",
     "pr_by_class",
     "pr_by_iou",

@@ -1,4 +1,4 @@
-"""Computed values, cut down to what a picture can show. The report uses these too."""
+"""Computed values, cut down to what a picture can show."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a result."""
+"""One HTML page for exploring a result."""
 
 from detval.report.page import render
 

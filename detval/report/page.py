@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -12,23 +13,39 @@ import numpy as np
 
 from detval.analysis.intervals import estimates
 from detval.analysis.threshold_search import best_f1_threshold
+from detval.analysis.tide import usual_background
 from detval.comparison import Comparison
 from detval.errors import InputError
 from detval.options import OPTIONS
-from detval.plot.simplify import condensed
-from detval.report.charts import chart_data
-from detval.report.thumbnails import ImageFolder
-from detval.report.worst import worst_images
+from detval.plot.photos import ImageFolder
+from detval.report.contents import class_columns, pictured_images, slice_columns
+from detval.report.cuts import LARGEST_SCORE, choose_cuts
+from detval.report.drawings import Drawings
+from detval.report.packing import pack
+from detval.report.records import Records
 from detval.result import Result
 from detval.settings import NO_LIMIT, Settings
 from detval.utils.extras import require
 from detval.utils.text import counted, format_value, printable, show
-from detval.utils.validation import instance, number, whole_number
+from detval.utils.validation import as_list, instance, number, whole_number
 from detval.version import __version__
 
-_MATRIX_CLASSES = 20
 _ALWAYS_LISTED = ("iou_type", "protocol")
-_BACKGROUND_IOU = 0.1
+_STRICT_IOU = 0.75
+_SCRIPTS = "data counting elements tables matrix charts drawing galleries page"
+_WITHOUT_PICTURE = "For the pictures, give --images DIR; add --link to browse them all."
+
+
+class Report(str):
+    """The text of the page. In a notebook it displays itself."""
+
+    def _repr_html_(self) -> str:
+        attributes = 'sandbox="allow-scripts" style="width: 100%; height: 800px; border: 0"'
+        return f'<iframe {attributes} srcdoc="{html.escape(self)}"></iframe>'
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """A notebook would store the page a second time, as text."""
+        printer.text(f"<Report: {len(self):,} characters of HTML>")
 
 
 def render(
@@ -37,18 +54,24 @@ def render(
     iou: float = 0.5,
     score: float | None = None,
     images: str | os.PathLike[str] | None = None,
+    link: str | os.PathLike[str] | None = None,
     worst: int = 12,
+    by: str | Iterable[str] = (),
+    table: Any = None,
     comparison: Comparison | None = None,
     sources: Mapping[str, str] | None = None,
     warnings: Iterable[str] = (),
-) -> str:
-    """The report on a `result`, as HTML.
+) -> Report:
+    """The report on a `result`, as HTML. In a notebook it displays itself.
 
     Args:
         iou: what everything below the summary is matched at.
-        score: the threshold for the confusion matrix and the images; by default, the best F1's.
-        images: the folder that the ground truth's file names are relative to.
-        worst: how many images to show.
+        score: the confidence threshold to start at; by default, the best F1's.
+        images: the folder that the ground truth's file names are relative to, for thumbnails.
+        link: instead, that folder's path as seen from the page, which then shows every image.
+        worst: how many images to list at first. They and as many examples of each kind of error
+            get thumbnails.
+        by, table: more attributes to slice by, as in `Result.by`.
         comparison: of a baseline with this result.
         sources: what to call the inputs, as in {"Detections": "epoch_12.json"}.
         warnings: to show besides the result's own.
@@ -57,34 +80,57 @@ def render(
     '<!doctype html>'
     """
     _check_subjects(result, comparison)
-    iou, worst = number("iou", iou, 0, 1), whole_number("worst", worst, 0)
+    iou, worst, by = number("iou", iou, 0, 1), whole_number("worst", worst, 0), as_list(by)
+    if link is not None and not isinstance(link, str | os.PathLike):
+        raise InputError(f"link must be the path of the image folder, not {show(link)}")
     folder = None if images is None else ImageFolder(images)
-    best = best_f1_threshold(result._outcomes(iou))
-    min_score = best if score is None else number("score", score, -1e300, 1e300)
-    script = _asset("page.js")
-    template = _environment().get_template("page.html")
-    return template.render(
-        version=__version__,
-        style=_asset("page.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        sources=sources or {},
-        description=result.describe(),
-        metrics=[(metric.label, value) for metric, value in result._summary.values.items()],
-        settings=_list_settings(result.settings),
-        warnings=list(dict.fromkeys([*result.warnings, *warnings])),
-        drawing_note=result.settings.geometry.drawing_note,
-        overlap=f"{result.settings.overlap_name} {iou:g}",
-        cut=min_score,
-        is_best_cut=min_score == best,
-        classes=result.per_class().rows(),
-        matrix=condensed(result.confusion_matrix(min_score, iou), _MATRIX_CLASSES),
-        errors=result.errors(iou, min(iou, _BACKGROUND_IOU)) if iou else None,
-        worst=worst_images(result, min_score, iou, worst, folder) if worst else None,
-        has_folder=folder is not None,
-        comparison=comparison,
-        charts=chart_data(result, iou, min_score, best),
+    # The result keeps only its latest outcomes, so those that are used throughout come last.
+    other, outcomes = map(result._outcomes, (_STRICT_IOU if iou < _STRICT_IOU else 0.5, iou))
+    best = best_f1_threshold(outcomes)
+    start = best if score is None else number("score", score, -LARGEST_SCORE, LARGEST_SCORE)
+    cuts, measure = choose_cuts(outcomes.scores, start, best), result.settings.overlap_name
+    drawings = Drawings(records := Records(outcomes, cuts, result._threads))
+    baseline = None if comparison is None else comparison.results[0]._outcomes(iou)
+    contents: dict[str, Any] = {
+        "cuts": cuts.scores, "ticks": cuts.ticks, "firstImages": worst,
+        "start": 0 if start is None else cuts.scores.index(start),
+        "best": None if best is None else cuts.scores.index(best),
+        "measure": measure, "overlaps": [f"{measure} {one.iou:g}" for one in (outcomes, other)],
+        "withoutPicture": _WITHOUT_PICTURE,
+        "classes": class_columns(result, comparison),
+        "slices": slice_columns(result, records, by, table, start),
+        "objects": records.objects(baseline), "detections": records.detections(other),
+        "rivals": records.rivals(), "issues": records.label_issues(), "shapes": drawings.shapes(),
+    }  # fmt: skip
+    contents["images"] = drawings.images(folder, pictured_images(records, contents, worst), link)
+    script = "\n".join(['"use strict";', *(_asset(f"scripts/{n}.js") for n in _SCRIPTS.split())])
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            version=__version__,
+            style=_asset("page.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            data=pack(contents),
+            sources=sources or {},
+            description=result.describe(),
+            metrics=[(metric.label, value) for metric, value in result._summary.values.items()],
+            settings=_list_settings(result.settings),
+            warnings=list(dict.fromkeys([*result.warnings, *warnings])),
+            overlap=contents["overlaps"][0],
+            cuts=cuts,
+            gains=result.errors(iou, min(iou, usual_background(iou))).costs if iou else None,
+            comparison=comparison,
+            has_slices=bool(contents["slices"]),
+            has_verdicts=bool(by),
+            is_linked=link is not None,
+            has_thumbnails=link is None and bool(contents["images"]["urls"]),
+            lacks_outlines=drawings.lacks_outlines,
+            without_picture=_WITHOUT_PICTURE,
+        )
     )
+    return Report(page)
 
 
 def _list_settings(settings: Settings) -> dict[str, str]:
@@ -138,5 +184,4 @@ def _environment() -> Any:
         "counted": counted,
     }
     environment.tests["finite"] = math.isfinite
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -8,6 +8,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 from support.picture_cases import (
     BASELINE,
     DETECTIONS,
@@ -240,3 +241,24 @@ def test_long_curves_keep_their_extremes_in_few_points():
     recall, precision = line.get_data()
     assert len(recall) < 70_000 and (recall[-1], precision.min()) == (1, curve.precision.min())
     assert abs(np.interp(curve.recall, recall, precision) - curve.precision)[1000:].max() < 1e-3
+
+
+@pytest.mark.parametrize("case", ODD)
+def test_an_image_has_a_label_for_each_detection_and_miss(case):
+    result = ODD[case]
+    row = result.per_image(0).rows(1)[0]
+    ax = plot.image(result, row["image_id"], np.zeros((240, 320, 3)), score=0)
+    ax.figure.canvas.draw()
+    assert len(ax.texts) == row["tp"] + row["fp"] + row["fn"]
+    assert (ax.get_xlim(), ax.get_ylim()) == ((0, 320), (240, 0))
+    assert not plot.image(result, row["image_id"], objects=False, detections=False).collections
+
+
+def test_an_image_comes_from_its_folder(tmp_path):
+    result = detval.evaluate(GT, DETECTIONS)
+    with pytest.raises(detval.InputError, match="not in the image folder"):
+        plot.image(result, 1, tmp_path)
+    Image.new("RGB", (64, 48), "red").save(
+        tmp_path / result.subset([1]).per_image()["file_name"][0]
+    )
+    assert plot.image(result, 1, tmp_path).images[0].get_array()[0, 0, 0] > 250

@@ -1,11 +1,11 @@
 import base64
-import bisect
 import errno
 import io
 import json
 import os
 import re
 import sys
+import zlib
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -26,12 +26,25 @@ from support.scenes import annotate, catalogue, detection, detector_scene
 
 import detval
 from detval.cli import main
-from detval.report import render
-from detval.report.thumbnails import ImageFolder, NoThumbnail
-from detval.report.worst import worst_images
+from detval.plot.photos import ImageFolder, NoPhoto
+from detval.report import cuts, drawings, render
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 ODD = odd_results()
+
+
+def unpacked(text):
+    content = io.BytesIO(zlib.decompress(base64.b64decode(text)))
+
+    def with_array(stub):
+        if "packed" not in stub:
+            return stub
+        size = np.dtype(stub["packed"]).itemsize
+        planes = np.frombuffer(content.read(size * stub["length"]), np.uint8).reshape(size, -1)
+        return planes.T.ravel().view(stub["packed"]) if stub["length"] else np.empty(0, int)
+
+    length = int.from_bytes(content.read(4), "little")
+    return json.loads(content.read(length), object_hook=with_array)
 
 
 class Page(HTMLParser):
@@ -39,19 +52,13 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.texts = [], []
         self.feed(text)
-        self.charts = json.loads(re.search(r'id="chart-data">(.*?)</script>', text)[1])
+        self.data = unpacked(re.search(r'id="data">(.*?)</script>', text)[1])
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
 
     def handle_data(self, text):
         self.texts += [text.strip()] * bool(text.strip())
-
-    def count(self, tag, style=None):
-        return sum(
-            name == tag and style in (None, detections.get("class"))
-            for name, detections in self.tags
-        )
 
 
 def report(tmp_path, *words):
@@ -66,22 +73,14 @@ def test_the_page_holds_the_results_own_figures(case):
     page = Page(render(result))
     start = page.texts.index("mAP")
     assert page.texts[start : start + 6] == str(result).split()[:6]
-    cuts = page.charts["cuts"]
-    assert len(cuts) > 30
-    for place in range(0, len(cuts), 7):
-        at = result.at(cuts[place])
-        for expected, states in zip(
-            [at.columns(), *at.per_class.rows()], page.charts["states"], strict=True
-        ):
-            state = bisect.bisect(states["from"], place) - 1
-            for name in set(states) - {"from"}:
-                value = None if np.isnan(expected[name]) else round(expected[name], 3)
-                assert states[name][state] == value
+    assert len(page.data["cuts"]) > 30
+    kinds, kept = (page.data["detections"][key] for key in ("kinds", "keptCounts"))
+    for cut, count in zip(page.data["cuts"], kept, strict=True):
+        at = result.at(cut)
+        assert (at.tp, at.fp) == (np.sum(kinds[:count] == 5), np.sum(kinds[:count] < 5))
     best = result.thresholds(per_class=False)
-    at = result.at(cuts[page.charts["start"]] if best.tp else None)
+    at = result.at(page.data["cuts"][page.data["start"]] if best.tp else None)
     assert (at.tp, at.fp) == (best.tp, best.fp if best.tp else at.fp)
-    drawn = page.count("g", "alarm"), page.count("g", "miss")
-    assert drawn == (at.fp, at.fn)
 
 
 def test_names_add_no_markup():
@@ -95,7 +94,7 @@ def test_names_add_no_markup():
     ]
     outlines = [[(tag, list(attributes)) for tag, attributes in page.tags] for page in pages]
     assert outlines[0] == outlines[1]
-    assert set(HOSTILE_NAMES) <= set(pages[0].texts)
+    assert pages[0].data["classes"]["names"] == HOSTILE_NAMES
 
 
 def test_settings_warnings_and_the_baseline_are_shown(tmp_path, write, capsys):
@@ -110,38 +109,50 @@ def test_settings_warnings_and_the_baseline_are_shown(tmp_path, write, capsys):
     assert warning in capsys.readouterr().err
 
 
-def test_the_cut_and_the_overlap_can_be_chosen(tmp_path):
-    page = report(tmp_path, GT, DETECTIONS, "--score", 0.123, "--iou", 0.05, "--worst", 2)
-    assert page.charts["cuts"][page.charts["start"]] == 0.123
-    worst = detval.evaluate(GT, DETECTIONS).per_image(0.123, 0.05).rows(2)
-    assert [text for text in page.texts if text.endswith(".jpg")] == [r["file_name"] for r in worst]
-    assert page.count("g", "alarm") == sum(row["fp"] for row in worst)
+def test_the_threshold_the_overlap_and_the_slices_can_be_chosen(tmp_path):
+    data = report(tmp_path, GT, DETECTIONS, "--score", 0.123, "--iou", 0.05, "--by", "id").data
+    assert (data["cuts"][data["start"]], data["overlaps"][0]) == (0.123, "IoU 0.05")
+    assert [one["name"] for one in data["slices"]][:2] == ["id", "size"]
+    expected = detval.evaluate(GT, DETECTIONS).by("id")["expected"]
+    assert data["slices"][0]["expected"][:-1] == pytest.approx(expected, abs=5e-4)
 
 
-def test_shapes_lie_where_the_records_do():
-    gt = catalogue([7, "b"], [1])
-    for box in ([10, 10, 40, 40], [100, 100, 30, 20]):
-        annotate(gt, 7, 1, box)
-    detections = [detection(7, 1, [11, 10, 40, 40], 0.9), detection(7, 1, [200, 5, 9, 8], 0.8)]
-    [picture] = worst_images(quietly(gt, detections), None, 0.5, 12, None)
-    assert picture.size == (320, 240)
-    assert {shape.kind: shape.box for shape in picture.shapes} == {
-        "hit": [11, 10, 40, 40],
-        "miss": [100, 100, 30, 20],
-        "alarm": [200, 5, 9, 8],
-    }
+@pytest.mark.parametrize("scale", [0.001, 1, 300])
+def test_shapes_lie_where_the_records_do(scale):
+    gt = catalogue([7, "b"], [1], height=round(240 * scale), width=round(320 * scale))
+    annotate(gt, 7, 1, [10 * scale] * 4)
+    boxes = np.array([[11, 10, 40, 40], [200, 5, 9, 8]]) * scale
+    detections = [
+        detection(7, 1, box.tolist(), score) for box, score in zip(boxes, (0.9, 0.8), strict=True)
+    ]
+    data = Page(render(quietly(gt, detections))).data
+    drawn = np.column_stack(list(data["shapes"]["detections"].values()))
+    assert drawn * data["images"]["xSteps"][0] == pytest.approx(boxes, abs=scale / 4)
 
 
-@pytest.mark.parametrize("iou_type", ["segm", "keypoints"])
-def test_detections_without_boxes_are_drawn(iou_type):
-    gt, detections = detector_scene(0, iou_type)
-    pictures = worst_images(quietly(gt, detections, iou_type=iou_type), None, 0.5, 12, None)
-    corners = np.array([record["bbox"][:2] for record in detector_scene()[1]])
-    alarms = [shape for picture in pictures for shape in picture.shapes if shape.kind == "alarm"]
-    assert alarms
-    for shape in alarms:
-        assert np.abs(corners - shape.box[:2]).max(axis=1).min() < 2 or min(shape.box[:2]) == 0
-        assert len(shape.points) == (17 if iou_type == "keypoints" else 0)
+def test_a_huge_input_loses_only_low_scores_and_outlines(monkeypatch):
+    monkeypatch.setattr(cuts, "MOST_DETECTIONS", 3)
+    monkeypatch.setattr(drawings, "_MOST_POINTS", 40)
+    result = ODD["masks"]
+    page = Page(render(result))
+    at = result.at(page.data["cuts"][0])
+    assert page.data["start"] == 0
+    assert (
+        np.sum(page.data["detections"]["kinds"] <= 5)
+        == at.tp + at.fp
+        < len(result.matches()["row"])
+    )
+    assert (
+        0 < sum(len(page.data["shapes"][side]["gaps"]) for side in ("objects", "detections")) <= 40
+    )
+    assert sum("To stay small" in text for text in page.texts) == 2
+
+
+def test_a_notebook_shows_the_page_in_a_frame():
+    page, frame = render(ODD["voc"]), HTMLParser()
+    frame.handle_starttag = lambda tag, attributes: vars(frame).update(attributes)
+    frame.feed(page._repr_html_())
+    assert (frame.srcdoc, frame.sandbox) == (page, "allow-scripts")
 
 
 @pytest.fixture
@@ -155,7 +166,7 @@ def photos(tmp_path):
 
 
 def opened(thumbnail):
-    return Image.open(io.BytesIO(base64.b64decode(thumbnail.url.partition(",")[2])))
+    return Image.open(io.BytesIO(base64.b64decode(thumbnail[0].partition(",")[2])))
 
 
 def test_thumbnails_are_embedded_and_problems_are_noted(tmp_path, photos, write):
@@ -165,15 +176,35 @@ def test_thumbnails_are_embedded_and_problems_are_noted(tmp_path, photos, write)
     for image, name in zip(gt["images"], names, strict=False):
         image["file_name"] = name
     files = write("gt.json", gt), write("dt.json", detections)
-    page = report(tmp_path, *files, "--images", photos, "--score", 0)
-    assert page.count("image") == 1
-    assert page.texts.count("The file is not in the image folder.") == 4
+    images = report(tmp_path, *files, "--images", photos, "--score", 0).data["images"]
+    notes = list(images["notes"].values())
+    assert list(images["urls"]) == ["0"]
+    assert report(tmp_path, *files, "--images", photos, "--worst", 0).data["images"]["urls"] == {}
+    assert notes.count("The file is not in the image folder.") == 4
     assert {
         "The file is 1280 by 960 pixels, but the ground truth says 320 by 240.",
         "The file cannot be read as an image.",
         "Not read: the file_name leads outside the image folder.",
         "The ground truth gives no file_name.",
-    } <= set(page.texts)
+    } <= set(notes)
+
+
+def test_links_are_relative_and_stay_inside_the_folder(tmp_path, photos, write):
+    gt, detections = detector_scene()
+    outside = [
+        "../b.png",
+        "day/../../b.png",
+        "/etc/b.png",
+        "//host/b.png",
+        "C:\\b.png",
+        "\\\\host\\b",
+    ]
+    for image, name in zip(gt["images"], ["day\\a #1?.png", "http://x/a", *outside], strict=True):
+        image["file_name"] = name
+    files = write("gt.json", gt), write("dt.json", detections)
+    images = report(tmp_path, *files, "--images", photos, "--link").data["images"]
+    assert images["folder"] == "photos/"
+    assert images["urls"] == {"0": "day/a%20%231%3F.png", "1": "http%3A/x/a"}
 
 
 @needs_posix
@@ -187,10 +218,10 @@ def test_a_file_name_cannot_reach_outside_the_folder(tmp_path, photos):
     (tmp_path / "alias").symlink_to(photos)
     folder = ImageFolder(tmp_path / "alias")
     for name in ("day/../../photos-private/b.png", private / "b.png", "file.png", "folder/b.png"):
-        with pytest.raises(NoThumbnail, match="outside"):
+        with pytest.raises(NoPhoto, match="outside"):
             folder.thumbnail(str(name), (0, 0))
     for name in ("loop", "pipe", "loop/../file.png"):
-        with pytest.raises(NoThumbnail):
+        with pytest.raises(NoPhoto):
             folder.thumbnail(name, (0, 0))
     for name in ("inside.png", photos / "day/a.png", tmp_path / "alias/day/a.png"):
         assert opened(folder.thumbnail(str(name), (0, 0))).size == (640, 480)
@@ -202,7 +233,7 @@ def test_a_turned_photo_follows_the_ground_truth(photos):
     Image.new("RGB", (60, 40)).save(photos / "turned.jpg", exif=exif)
     for listed, shown in (((40, 60), (40, 60)), ((0, 0), (40, 60)), ((60, 40), (60, 40))):
         thumbnail = ImageFolder(photos).thumbnail("turned.jpg", listed)
-        assert thumbnail.size == opened(thumbnail).size == shown
+        assert thumbnail[1] == opened(thumbnail).size == shown
         assert not opened(thumbnail).getexif()
 
 
@@ -235,6 +266,8 @@ def test_an_input_is_never_overwritten(tmp_path, photos, write, capsys):
         (["-o", "absent/"], "not a regular file"),
         (["-o", "."], "not a regular file"),
         (["--images", "absent"], "there is no folder 'absent'"),
+        (["--link"], "needs --images"),
+        (["--by", "lens"], "the field 'lens'"),
         (["--baseline", "absent.json"], "absent.json"),
         (["--iou", "2"], "iou must be"),
         (["--score", "nan"], "score must be"),
