@@ -24,8 +24,10 @@ class Traits(NamedTuple):
 def strengths_of(scores: np.ndarray) -> np.ndarray:
     """From 0 to 1 at the highest score, be they probabilities, percentages or logits."""
     halves = scores[np.isfinite(scores)] / 2  # so that their range is finite too
-    ends = halves.min(initial=0), halves.max(initial=-np.inf)
-    return np.interp(scores / 2, ends, (0, 1)) if ends[0] < ends[1] else 1.0 * (scores > -np.inf)
+    low, high = halves.min(initial=0), halves.max(initial=-np.inf)
+    if not low < high:
+        return 1.0 * (scores > -np.inf)
+    return ((scores / 2).clip(low, high) - low) / (high - low)
 
 
 def detection_traits(
