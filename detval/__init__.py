@@ -3,11 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from detval.errors import InputError, InputWarning
-from detval.evaluation import evaluate, load_detections, load_ground_truth
-from detval.io.columns import Detections, GroundTruth
-from detval.result import Result
-from detval.version import __version__
+from detval.utils import collector as _collector
+
+with _collector.for_good():
+    from detval.errors import InputError, InputWarning
+    from detval.evaluation import evaluate, load_detections, load_ground_truth
+    from detval.io.columns import Detections, GroundTruth
+    from detval.result import Result
+    from detval.version import __version__
 
 if TYPE_CHECKING:
     from detval import compat, mask, metrics, plot, report, training

@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
+
+from detval.light_classes import dataclass
 
 Advice = tuple[str, Any]  # an option, and the value to give it or None if that is the user's call
 
@@ -32,7 +34,7 @@ class Finding:
     advice: Advice | None = None
 
 
-@dataclass
+@dataclass()
 class Findings:
     """Where the checks report to, and what happens when they do."""
 

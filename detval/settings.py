@@ -1,8 +1,10 @@
 """What an option is, and the checked options of one evaluation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from detval.light_classes import dataclass
 
 if TYPE_CHECKING:
     from detval.geometry import Geometry

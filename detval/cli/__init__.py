@@ -6,7 +6,9 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
+from typing import Any
 
 from detval.cli.output import BAD_INPUT, INTERRUPTED, complain, is_closed_pipe
 from detval.errors import InputError
@@ -37,16 +39,22 @@ _OWN_MODULES = ("eval", "check", "compare", "report", "convert")
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="detval", description="Evaluate object detectors.")
+    # Each new argument makes a formatter, and the usual one loads shutil to find its width.
+    sized: Any = {"formatter_class": partial(argparse.HelpFormatter, width=80)}
+    parser = argparse.ArgumentParser("detval", description="Evaluate object detectors.", **sized)
     parser.add_argument("--version", action="version", version=f"detval {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, purpose in _COMMANDS.items():
-        command = commands.add_parser(name, help=purpose, description=purpose)
-        # Only the chosen command is imported, which keeps the start-up short.
-        if name in words[:1]:
+    # Only the chosen command is set up, which keeps the start-up short.
+    chosen = [name for name in words[:1] if name in _COMMANDS]
+    for name in chosen or _COMMANDS:
+        purpose = _COMMANDS[name]
+        command = commands.add_parser(name, help=purpose, description=purpose, **sized)
+        if chosen:
             module = import_module(f"detval.cli.{name if name in _OWN_MODULES else 'analyses'}")
             module.add_arguments(command, name)
             command.set_defaults(run=module.run, command=name)
+    for one in (parser, *commands.choices.values()):
+        one.formatter_class = argparse.HelpFormatter
     return parser
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.copying import deep_copy
-from detval.compat import collector
 from detval.compat import mask as maskUtils
 from detval.compat.catalogue import DICTS, catalogue_of_dicts, read_lists, request_for, stored_in
 from detval.compat.edits import Originals
@@ -25,6 +24,7 @@ from detval.errors import Findings, InputError, emit_warnings
 from detval.io import read_detections
 from detval.io.columns import GroundTruth
 from detval.io.sources import is_source, opened
+from detval.utils import collector
 from detval.utils.caching import cached_property
 from detval.utils.text import show
 

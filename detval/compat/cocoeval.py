@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from detval._kernels.entry_handles import Steps
-from detval.compat import cells, collector, summary
+from detval.compat import cells, summary
 from detval.compat import mask as maskUtils  # noqa: F401 (clients take it from here)
 from detval.compat.accumulation import accumulate_entries, without_repeated_images
 from detval.compat.batches import Plan, Snapshot, score_rearranged, take_snapshot
@@ -31,6 +31,7 @@ from detval.core.matching import Matches
 from detval.errors import InputError, emit_warnings
 from detval.geometry import GEOMETRIES
 from detval.settings import Settings
+from detval.utils import collector
 from detval.utils.caching import cached_property
 from detval.utils.parallel import thread_count
 from detval.utils.text import show

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detval._kernels.entry_handles import Grid
-from detval.compat import collector
 from detval.compat.entries import are_alike, entries_of, occupied_cells
 from detval.compat.params import Layout, copy_params
 from detval.compat.run_warnings import warn_of_zero_ids
@@ -14,6 +13,7 @@ from detval.compat.selection import Selection
 from detval.core.matching import Matches, match
 from detval.core.selection import keep_classes
 from detval.diagnostics import diagnose
+from detval.utils import collector
 from detval.utils.caching import cached_property
 from detval.utils.parallel import thread_count
 

@@ -1,11 +1,12 @@
 """The warnings of a `COCOeval`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from detval.core.matching import Matches
 from detval.errors import Advice, Findings
+from detval.light_classes import dataclass
 from detval.utils.text import counted, show
 
 ZERO_ID = (
@@ -29,7 +30,7 @@ _FOOTNOTES = {
 }
 
 
-@dataclass
+@dataclass()
 class RunWarnings(Findings):
     """Each kind of warning is given once for a run over the data, however many batches it has."""
 

@@ -11,7 +11,6 @@ from detval._kernels.copying import deep_copy
 from detval._kernels.order import group_rows
 from detval._kernels.read_objects import NOT_A_BOX
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH, NO_KEY
-from detval.compat import collector
 from detval.compat.catalogue import request_for
 from detval.compat.edits import Originals, areas_in, earlier_values
 from detval.compat.identifiers import id_column, with_missing_ids
@@ -27,6 +26,7 @@ from detval.io.json_text import parse_json
 from detval.io.sources import Source, opened
 from detval.join.classes import link_classes
 from detval.join.images import link_images
+from detval.utils import collector
 from detval.utils.caching import cached_property
 from detval.utils.parallel import thread_count
 from detval.utils.text import more_like_it, show

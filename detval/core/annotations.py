@@ -1,7 +1,7 @@
 """Loaded inputs, as immutable columns."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from detval.core.angles import USUAL, corners_of
 from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.errors import Findings
+from detval.light_classes import dataclass
 from detval.utils.text import show
 
 ROTATED = ("poly", *USUAL)  # the flags of the fields that hold a rotated box

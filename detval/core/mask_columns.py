@@ -1,15 +1,15 @@
 """Making, measuring and rearranging `Masks`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from detval._kernels import mask_calls, rle_codec, rle_columns
+from detval._kernels import rle_codec, rle_columns
 from detval._kernels.rle_columns import MaskDecoder
 from detval._kernels.table import spans_of
 from detval.core.annotations import Masks, Points
+from detval.light_classes import dataclass
 from detval.utils import parallel
 
 # For each code in `Extents.problems`, a phrase that follows "the mask".
@@ -67,6 +67,8 @@ def to_rles(masks: Masks, rows: np.ndarray | None) -> list[dict[str, Any]]:
 
 def from_bitmaps(bitmaps: np.ndarray) -> Masks:
     """[N, H, W] pixels with any strides. Unless N is 0, the size must be within the limits."""
+    from detval._kernels import mask_calls  # which no evaluation of files needs
+
     texts = mask_calls.encode(bitmaps.transpose(1, 2, 0))
     return Masks(
         np.full(len(texts), rle_columns.TEXT, np.uint8),

@@ -1,7 +1,6 @@
 """Which detection claims which object, at each threshold and in each area range."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
@@ -16,6 +15,7 @@ from detval._kernels.order import ClaimSorter
 from detval.core.dataset import Dataset, spans
 from detval.core.memory import with_own
 from detval.core.ranking import Cells, Ranking, find_cells, rank
+from detval.light_classes import dataclass
 from detval.settings import Settings
 from detval.utils import parallel
 from detval.utils.caching import cached_property

@@ -1,6 +1,5 @@
 """Puts objects into (class, image) cells, and each class's detections into order of score."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from detval._kernels.buffer import allocate
 from detval._kernels.order import Ranker
 from detval.core.dataset import Instances
 from detval.core.memory import with_own
+from detval.light_classes import dataclass
 from detval.utils import parallel
 
 _MOST_BANDS = 8  # unless there are more threads

@@ -1,7 +1,6 @@
 """An evaluation under examination, and its symptoms. A healthy one shows that in its matches."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
 from detval.join.classes import joins_classes_by_name
 from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, Sampler, closest, distinct_matches
+from detval.light_classes import dataclass
 from detval.settings import Settings
 from detval.utils.caching import cached_property
 

@@ -1,7 +1,7 @@
 """One side's shapes while a geometry checks them, and what follows from one shape for another."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from detval.core import mask_columns
 from detval.core.annotations import Annotations, Masks, Points, lacks_area
 from detval.core.box_formats import to_xywh
 from detval.errors import Advice, Findings
+from detval.light_classes import dataclass
 from detval.utils import parallel
 from detval.utils.text import counted, more_like_it
 

@@ -1,7 +1,7 @@
 """The two inputs, and the one builder from arrays to them."""
 
 from collections.abc import Callable, Collection, Mapping, Set, Sized
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from detval.errors import Findings, InputError
 from detval.io import catalogues, shapes, tensors
 from detval.io.origin import Origin
 from detval.io.records import check_row_count
+from detval.light_classes import dataclass
 from detval.utils.text import counted, more_like_it, show
 
 Locator = Callable[[int], str]

@@ -1,10 +1,10 @@
 """Where ground truth came from, so that a field can be read from it when it is first asked for."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from detval.io.request import ReadOptions
+from detval.light_classes import dataclass
 
 
 @dataclass(frozen=True, eq=False)

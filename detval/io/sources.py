@@ -1,6 +1,5 @@
 """The bytes of an input: a file, a gzip file, a pipe or bytes in memory."""
 
-import gzip
 import io
 import os
 import re
@@ -145,6 +144,8 @@ def _of_file(name: str, file: io.FileIO, stack: ExitStack) -> Source:
 
 def _unpacked(name: str, content: bytes) -> Source:
     if content.startswith(_GZIP_MAGIC):
+        import gzip
+
         packed = io.BytesIO(content)
         content = _read_stream(
             gzip.GzipFile(fileobj=packed),

@@ -1,7 +1,7 @@
 """A protocol as a value of independent parts. The defaults are COCO's."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from detval.core.matching import Matches
 from detval.core.summary import Extras, Row, precision_rows, recall_rows, rows_by_size
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
+from detval.light_classes import dataclass
 from detval.settings import Option, Settings
 
 ALL = ("all", 0.0, 1e10)

@@ -1,6 +1,5 @@
 """Named columns that print well and that pandas and polars accept."""
 
-import html
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -171,6 +170,8 @@ class Table(dict[str, Any]):
         return self.to_text(_NOTEBOOK_ROWS)
 
     def _repr_html_(self) -> str:
+        import html  # only now: its table of entities is slow to load
+
         def line(tag: str, cells: Any) -> str:
             texts = (html.escape(format_value(cell)) for cell in cells)
             return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
