@@ -223,18 +223,7 @@ class COCOeval:
         >>> run.computeIoU(1, 1).shape
         (1, 1)
         """
-        if (steps := self._steps) is not None and self.params.iouType != "keypoints":
-            table = steps.overlaps_of(imgId, catId, self._overlaps_in_batch)
-            if table is not False:
-                return table
-        objects, detections = self._members(imgId, catId)
-        if not (objects and detections):
-            return []
-        if self.params.iouType not in ("bbox", "segm"):
-            raise InputError(f"computeIoU is for bbox and segm, not {show(self.params.iouType)}")
-        field = GEOMETRIES[self.params.iouType].field
-        detections = cells.best_first(detections, self.params.maxDets[-1])
-        return cells.region_overlaps(detections, objects, field, {})
+        return self._overlaps(imgId, catId, False)
 
     @hook
     def computeOks(self, imgId: Any, catId: Any) -> Any:
@@ -243,15 +232,23 @@ class COCOeval:
         >>> run.computeOks(1, -1)
         []
         """
-        if (steps := self._steps) is not None and self.params.iouType == "keypoints":
-            table = steps.overlaps_of(imgId, catId, self._overlaps_in_batch)
+        return self._overlaps(imgId, catId, True)
+
+    def _overlaps(self, image: Any, class_: Any, of_poses: bool) -> Any:
+        params, steps = self.params, self._steps
+        if steps is not None and (params.iouType == "keypoints") == of_poses:
+            table = steps.overlaps_of(image, class_, self._overlaps_in_batch)
             if table is not False:
                 return table
-        objects, detections = self._members(imgId, catId)
+        objects, detections = self._members(image, class_)
         if not (objects and detections):
             return []
-        detections = cells.best_first(detections, self.params.maxDets[-1])
-        return cells.keypoint_similarities(detections, objects, self.params.kpt_oks_sigmas)
+        if not of_poses and params.iouType not in ("bbox", "segm"):
+            raise InputError(f"computeIoU is for bbox and segm, not {show(params.iouType)}")
+        detections = cells.best_first(detections, params.maxDets[-1])
+        if of_poses:
+            return cells.keypoint_similarities(detections, objects, params.kpt_oks_sigmas)
+        return cells.region_overlaps(detections, objects, GEOMETRIES[params.iouType].field, {})
 
     @hook
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Any:
@@ -342,7 +339,7 @@ class COCOeval:
     def _values(self, lines: list[summary.Line], findings: RunWarnings) -> Any:
         is_for_all = all(line.classes is None for line in lines)
         if self._accumulated and is_for_all and "eval" not in vars(self):
-            values = summary.values_from(self._accumulated[0], thread_count())
+            values = summary.values_from(self._accumulated[0], self.params, lines, thread_count())
         elif self.eval:
             values = summary.values_in(self.eval)
         else:

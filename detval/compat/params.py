@@ -51,11 +51,10 @@ class Params:
         self.kpt_oks_sigmas = np.array(COCO_SIGMAS)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Params":
-        """Clients take one for each batch, and copying NumPy's integers one by one is slow."""
+        """Clients take one for each batch."""
         twin = memo[id(self)] = type(self).__new__(type(self))
+        _copy_ids(self, memo)
         for name, value in vars(self).items():
-            if name in ("imgIds", "catIds") and type(value) is list:
-                memo.setdefault(id(value), value.copy())
             vars(twin)[name] = value.copy() if type(value) is np.ndarray else deep_copy(value, memo)
         return twin
 
@@ -130,10 +129,17 @@ def ascending(ids: Any) -> list[Any]:
         return sorted(ids, key=str)
 
 
+def _copy_ids(params: Any, memo: dict[int, Any]) -> dict[int, Any]:
+    """Spares a deep copy the slow work of copying NumPy's integers one by one."""
+    for ids in (getattr(params, name, None) for name in ("imgIds", "catIds")):
+        if type(ids) is list and id(ids) not in memo:
+            memo[id(ids)] = ids.copy()
+    return memo
+
+
 def copy_params(params: Any) -> Any:
-    """A deep copy, without the cost of copying each id."""
-    lists = [ids for ids in (params.imgIds, params.catIds) if type(ids) is list]
-    return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
+    """A deep copy, whatever their class."""
+    return copy.deepcopy(params, _copy_ids(params, {}))
 
 
 def to_settings(params: Any, iou_type: str, **options: Any) -> Settings:

@@ -1,5 +1,7 @@
 """Two `COCO`s and the params -> a dataset, in time that goes with the images being scored."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,7 +33,16 @@ from detval.protocols.rules import Inputs
 from detval.settings import Settings
 from detval.utils.parallel import thread_count
 
-_RENUMBERED = "the rows are counted over the images being scored"
+
+@contextmanager
+def _renumbered(is_so: bool) -> Iterator[None]:
+    """Errors say so if their rows are not those of the user's file."""
+    try:
+        yield
+    except InputError as error:
+        if not is_so:
+            raise
+        raise InputError(f"{error} (the rows are counted over the images being scored)") from None
 
 
 @dataclass(eq=False)
@@ -77,7 +88,7 @@ class Selection:
                 "params.catIds repeats an id; with useCats=0 pycocotools then scores that "
                 "category's annotations twice, so its numbers differ from these",
             )
-        try:
+        with _renumbered(catalogue is not None or detections is None or not self.has_all_images):
             self.objects = (
                 self._stored_objects(coco_gt._stored)
                 if catalogue is None
@@ -89,10 +100,6 @@ class Selection:
                 else self._stored_detections(detections)
             )
             self.unfiltered = self._join()
-        except InputError as error:
-            if catalogue is None and detections is not None and self.has_all_images:
-                raise
-            raise InputError(f"{error} ({_RENUMBERED})") from None
         self._arrange()
 
     @classmethod
@@ -108,10 +115,8 @@ class Selection:
         assert objects.ids is not None
         self.objects = Input(objects, objects.ids.keys)
         self.detections = Input(self._stored_detections(detections).rows, detection_ids)
-        try:
+        with _renumbered(True):
             self.unfiltered = self._join()
-        except InputError as error:
-            raise InputError(f"{error} ({_RENUMBERED})") from None
         self._arrange()
         return self
 

@@ -1,6 +1,6 @@
 """The lines of pycocotools' summary, and their values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from detval.compat.params import to_settings
-from detval.core.accumulate import Curves, Request, accumulate
+from detval.core.accumulate import Curves, Request, accumulate, requests_at_once
 from detval.core.matching import Matches
 from detval.errors import Findings
 from detval.options import make_settings
@@ -60,15 +60,12 @@ def list_lines(params: Any, findings: Findings) -> list[Line]:
 
 def summarize(params: Any, lines: list[Line], values: Values, findings: Findings) -> np.ndarray:
     settings = to_settings(params, "bbox")
-    sizes, max_dets = list(params.areaRngLbl)[: len(params.areaRng)], list(params.maxDets)
     stats = np.full(len(lines), -1.0)
     for row, line in enumerate(lines):
         index = None if line.threshold is None else settings.threshold_index(line.threshold)
-        if line.size not in sizes or (index is None and line.threshold is not None):
+        if line.size not in _sizes(params) or (index is None and line.threshold is not None):
             continue
-        # A label, a limit or a threshold that is listed twice enters the mean twice.
-        indices = product(_indices(sizes, line.size), _indices(max_dets, line.limit))
-        tables = [values(line.measure, *at) for at in indices]
+        tables = [values(line.measure, *at) for at in _tables_of(line, params)]
         tables = tables if line.classes is None else [t[..., list(line.classes)] for t in tables]
         terms = tables[0] if len(tables) == 1 else np.stack(tables, axis=-1)
         if index is not None:
@@ -84,6 +81,15 @@ def summarize(params: Any, lines: list[Line], values: Values, findings: Findings
     return stats
 
 
+def _sizes(params: Any) -> list[str]:
+    return list(params.areaRngLbl)[: len(params.areaRng)]
+
+
+def _tables_of(line: Line, params: Any) -> Iterator[tuple[int, int]]:
+    """Area ranges and limits. What is listed twice enters the mean twice."""
+    return product(_indices(_sizes(params), line.size), _indices(list(params.maxDets), line.limit))
+
+
 def _indices(listed: Sequence[Any], wanted: Any) -> list[int]:
     return [index for index, value in enumerate(listed) if value == wanted]
 
@@ -92,8 +98,12 @@ def values_in(arrays: dict[str, Any]) -> Values:
     return lambda measure, area_range, limit: arrays[measure][..., area_range, limit]
 
 
-def values_from(matches: Matches, threads: int) -> Values:
-    """Accumulates only what is asked for. Precision, which is asked first, brings recall along."""
+def values_from(matches: Matches, params: Any, lines: list[Line], threads: int) -> Values:
+    """Accumulates only what the lines need, as they come to it."""
+    has_precision: dict[tuple[int, int], bool] = {}
+    for line in lines:
+        for key in _tables_of(line, params):
+            has_precision[key] = has_precision.get(key) or line.measure == "precision"
     recalls: dict[tuple[int, int], np.ndarray] = {}
     latest: dict[tuple[int, int], Curves] = {}
 
@@ -101,11 +111,11 @@ def values_from(matches: Matches, threads: int) -> Values:
         key = area_range, limit
         if key not in (recalls if measure == "recall" else latest):
             latest.clear()
-            request = Request(area_range, limit, precision=measure == "precision")
-            [curves] = accumulate(matches, [request], threads)
-            recalls[key] = curves.recall
-            if request.precision:
-                latest[key] = curves
+            keys = [key, *(other for other in has_precision if other not in {key, *recalls})]
+            keys = keys[: requests_at_once(matches)]
+            requests = [Request(*one, precision=has_precision[one]) for one in keys]
+            latest.update(zip(keys, accumulate(matches, requests, threads), strict=True))
+            recalls.update({one: curves.recall for one, curves in latest.items()})
         return recalls[key] if measure == "recall" else latest[key].precision
 
     return values

@@ -20,6 +20,7 @@ from detval.core.matching import Matches
 from detval.core.memory import touched, with_own
 from detval.utils import parallel
 
+_BATCH_BYTES = 32 << 20
 # What so many of these cost to accumulate, a light kernel spends on a row.
 _DETECTIONS_PER_ROW, _CLAIM_LANES_PER_ROW, _POINTS_PER_ROW = 64, 10, 16
 
@@ -119,6 +120,13 @@ def accumulate(
     ]
     _fill(matches, jobs, threads, np.nan, kept_images)
     return results
+
+
+def requests_at_once(matches: Matches) -> int:
+    """How many to accumulate together: it is quicker, but their curves take memory."""
+    settings, classes = matches.settings, matches.dataset.class_count
+    curve_bytes = 8 * len(settings.thresholds) * len(settings.recall_grid) * classes
+    return max(1, _BATCH_BYTES // max(curve_bytes, 1))
 
 
 def _fill(

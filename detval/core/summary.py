@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval.core.accumulate import Curves, Request, accumulate
+from detval.core.accumulate import Curves, Request, accumulate, requests_at_once
 from detval.core.matching import Matches
 from detval.settings import NO_LIMIT, Settings
-
-# Area ranges are accumulated together unless their curves would take more memory than this.
-_BATCH_BYTES = 32 << 20
 
 
 class Row(NamedTuple):
@@ -78,8 +75,7 @@ def summarize(matches: Matches, threads: int) -> Summary:
         },
         key=lambda request: (-request.limit, request.area_range),
     )
-    curve_bytes = 8 * len(settings.thresholds) * len(settings.recall_grid) * classes
-    step = max(1, _BATCH_BYTES // max(curve_bytes, 1))
+    step = requests_at_once(matches)
     values = dict.fromkeys(rows, np.nan)
     ap, recall = np.full((2, len(settings.thresholds), classes), np.nan)
     objects = np.zeros(classes, np.int64)
