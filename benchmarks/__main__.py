@@ -4,7 +4,7 @@ import argparse
 import json
 import platform
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from benchmarks.comparison import Comparison
 from benchmarks.jobs import job_names, load_job
 from benchmarks.measurement import Case
 from benchmarks.report import report_lines, scaling_lines
-from benchmarks.runner import Outcome, available_cores, is_installed, limit_cores, run_interleaved
+from benchmarks.runner import Outcome, available_cores, is_installed, run_interleaved
 from benchmarks.tools import ORACLES, TOOLS
 from benchmarks.workloads.cache import workload_files
 from benchmarks.workloads.catalog import WORKLOADS, Workload
@@ -34,6 +34,7 @@ def create_parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--runs", type=int, default=5, help="slow tools run once; default: %(default)s")
     add("--threads", type=int, default=len(available_cores()), help="default: every core")
+    add("--scaling", action="store_true", help="also time detval on one thread")
     add(
         "--tools",
         nargs="+",
@@ -86,9 +87,12 @@ def compare(args: argparse.Namespace, name: str, workload: Workload) -> Comparis
     tools, too_slow = choose_tools(args, workload)
     truth, detections = map(str, paths)
     cases = [Case(tool, truth, detections, workload.options, args.threads) for tool in tools]
-    outcomes = run_interleaved(args.job, cases, args.runs, args.timeout)
+    alone = [replace(c, threads=1) for c in cases if c.tool == "detval" and args.scaling]
+    results = run_interleaved(args.job, cases + alone, args.runs, args.timeout)
+    outcomes = dict(zip(tools, results, strict=False))
     outcomes |= {tool: Outcome(skipped="too slow here; name it in --tools") for tool in too_slow}
-    return Comparison(args.job, name, ORACLES[workload.protocol], outcomes)
+    oracle = ORACLES[workload.protocol]
+    return Comparison(args.job, name, oracle, outcomes, args.threads, *results[len(tools) :])
 
 
 def main() -> int:
@@ -96,7 +100,6 @@ def main() -> int:
     args = parser.parse_args()
     if error := usage_error(args):
         parser.error(error)
-    limit_cores(args.threads)
     setup = {
         "platform": platform.platform(),
         "python": platform.python_version(),

@@ -14,6 +14,8 @@ class Comparison:
     workload: str
     oracle: str
     outcomes: dict[str, Outcome]
+    threads: int
+    on_one_thread: Outcome | None = None  # detval's
 
     @property
     def finished(self) -> dict[str, Outcome]:

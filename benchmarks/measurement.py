@@ -44,7 +44,7 @@ class Measurement:
     """The outcome of one run."""
 
     seconds: dict[str, float] = field(default_factory=dict)  # by the timing's name
-    peak_mib: float = 0
+    peaks: dict[str, float] = field(default_factory=dict)  # MiB so far, at each timing's end
     map: float | None = None  # every tool should give the same, to rounding
     digests: dict[str, str] = field(default_factory=dict)  # detval's must equal the oracle's
     notes: list[str] = field(default_factory=list)
@@ -55,7 +55,13 @@ class Measurement:
         start = perf_counter()
         yield
         self.seconds[name] = self.seconds.get(name, 0) + perf_counter() - start
-        self.peak_mib = _own_peak_mib()
+        self.peaks[name] = _own_peak_mib()
+
+    def add_arrays(self, timing: str, name: str, tool: Tool, result: Any) -> None:
+        """Adds a timing that goes on to the three big arrays. The peers have filled them."""
+        self.seconds[name] = self.seconds[timing]
+        with self.timing(name):
+            tool.fill_arrays(result)
 
     def record_result(self, tool: Tool, result: Any) -> None:
         stats = tool.stats(result)

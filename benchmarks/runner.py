@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from statistics import median
 
@@ -26,9 +27,8 @@ class Outcome:
     def seconds(self, timing: str) -> float:
         return median(run.seconds[timing] for run in self.runs)
 
-    @property
-    def peak_mib(self) -> float:
-        return median(run.peak_mib for run in self.runs)
+    def peak_mib(self, timing: str) -> float:
+        return median(run.peaks[timing] for run in self.runs)
 
 
 def is_installed(tool: str) -> bool:
@@ -41,36 +41,33 @@ def available_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def limit_cores(threads: int) -> None:
-    """Limits this process, and so every process that it starts."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, available_cores()[:threads])
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
-
-
-def run_interleaved(job: str, cases: list[Case], runs: int, timeout: float) -> dict[str, Outcome]:
-    """Interleaving spreads the machine's changes of pace over all the tools."""
-    outcomes = {
-        case.tool: Outcome(skipped=None if is_installed(case.tool) else "not installed")
-        for case in cases
-    }
+def run_interleaved(job: str, cases: list[Case], runs: int, timeout: float) -> list[Outcome]:
+    """Interleaving spreads the machine's changes of pace over all the cases."""
+    outcomes = [Outcome(skipped=None if is_installed(c.tool) else "not installed") for c in cases]
     for _ in range(runs):
-        for case in cases:
-            earlier = outcomes[case.tool]
+        for index, (case, earlier) in enumerate(zip(cases, outcomes, strict=True)):
             if not (earlier.skipped or earlier.failed or (earlier.runs and TOOLS[case.tool].slow)):
                 latest = _run_once(job, case, timeout)
                 if latest.runs:
                     earlier.runs += latest.runs
                 else:
-                    outcomes[case.tool] = latest
+                    outcomes[index] = latest
     return outcomes
+
+
+def _limit_cores(threads: int) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, available_cores()[:threads])
 
 
 def _run_once(job: str, case: Case, timeout: float) -> Outcome:
     command = [sys.executable, "-m", "benchmarks.worker", job, json.dumps(vars(case))]
+    environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(case.threads))
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its byte code
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as worker:
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True,
+        env=environment, preexec_fn=partial(_limit_cores, case.threads),
+    ) as worker:  # fmt: skip
         try:
             output, errors = worker.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:

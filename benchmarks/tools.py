@@ -46,6 +46,9 @@ class Tool:
     def stats(self, result: Any) -> list[float]:
         return list(result.stats)
 
+    def fill_arrays(self, result: Any) -> None:
+        """For a tool that leaves precision, recall and scores until they are read."""
+
     def arrays(self, result: Any) -> dict[str, Any]:
         """What must be equal bit for bit, for a tool that is checked exactly."""
         return {name: result.eval[name] for name in ARRAYS if name in result.eval}
@@ -65,6 +68,9 @@ class Detval(Tool):
         return result
 
     evaluate_files = evaluate
+
+    def fill_arrays(self, result: Any) -> None:
+        self.arrays(result)
 
     def arrays(self, result: Any) -> dict[str, Any]:
         return {name: getattr(result, name) for name in ARRAYS}

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.jobs.files import SUMMARY, WITH_ARRAYS
 from benchmarks.measurement import Case, Measurement, Target, Unsupported
 from benchmarks.tools import CocoApi, Tool
 
@@ -26,10 +27,13 @@ class DropIn(CocoApi):
     def stats(self, result: Any) -> list[float]:
         return list(result.stats)
 
+    def fill_arrays(self, result: Any) -> None:
+        self.arrays(result)
+
 
 def target(workload: str, timing: str) -> Target:
-    if timing == "ordinary":
-        return Target(2 if workload == "coco" else 1)
+    if timing in (SUMMARY, WITH_ARRAYS):
+        return Target(5 if (workload, timing) == ("coco", SUMMARY) else 1)
     return Target(FLOWS[timing][2] if timing in FLOWS else 1, against="pycocotools")
 
 
@@ -37,9 +41,9 @@ def measure(case: Case) -> Measurement:
     if case.options["protocol"] != "coco":
         raise Unsupported("pycocotools' API has only the COCO protocol")
     tool, measurement = _create_tool(case), Measurement()
-    with measurement.timing("ordinary"):
+    with measurement.timing(SUMMARY):
         result = tool.evaluate_files(case.truth, case.detections)
-    peak_mib = measurement.peak_mib
+    measurement.add_arrays(SUMMARY, WITH_ARRAYS, tool, result)
     measurement.record_result(tool, result)
     del result
     # The other tools do not run these flows to the end.
@@ -52,7 +56,6 @@ def measure(case: Case) -> Measurement:
                 run = _evaluate_in_batches(tool, truth, batches, step)
             measurement.record_array(name, run.eval["precision"])
             del run
-    measurement.peak_mib = peak_mib
     return measurement
 
 
@@ -149,5 +152,6 @@ def _time_getters(tool: Tool, case: Case, measurement: Measurement) -> Any:
                 for argument in arguments:
                     method(argument)
         measurement.seconds[name] = min(rounds.seconds.values())
+        measurement.peaks[name] = max(rounds.peaks.values())
         measurement.record_bytes(name, repr(list(map(method, arguments[:20]))).encode())
     return truth

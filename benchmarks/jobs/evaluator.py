@@ -24,7 +24,7 @@ Images = list[dict[str, Any]]
 
 
 def target(workload: str, timing: str) -> Target:
-    return Target(1, against="ultrafast-pycocotools") if timing == "arrays" else Target(40)
+    return Target(2, against="ultrafast-pycocotools") if timing == "arrays" else Target(40)
 
 
 def measure(case: Case) -> Measurement:

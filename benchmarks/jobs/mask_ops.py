@@ -16,7 +16,9 @@ PIXELS = 10**9  # decoded in all: enough for a steady timing, at any image size
 
 
 def target(workload: str, timing: str) -> Target:
-    return Target(2, against="pycocotools")
+    return (
+        Target(1.5, against="hotcoco") if "encode" in timing else Target(2, against="pycocotools")
+    )
 
 
 def measure(case: Case) -> Measurement:
@@ -32,9 +34,19 @@ def measure(case: Case) -> Measurement:
     for rles in images:
         with measurement.timing("decode"):
             decoded = mask.decode(rles)
-        bitmaps = np.asfortranarray(decoded, dtype=np.uint8)  # all that pycocotools takes
+        # All that pycocotools takes. A copy, since a decoder may leave blank pages unmapped.
+        bitmaps = np.array(decoded, np.uint8, order="F")
         with measurement.timing("encode"):
             encoded = mask.encode(bitmaps)
+        singles = [bitmaps[..., index] for index in range(len(rles))]
+        with measurement.timing("encode one by one"):
+            for bitmap in singles:
+                mask.encode(bitmap)
+        if not TOOLS[case.tool].slow:
+            singles = [bitmap != 0 for bitmap in map(np.ascontiguousarray, singles[::4])]
+            with measurement.timing("encode C-ordered bool"):
+                for bitmap in singles:
+                    mask.encode(bitmap)
         measurement.record_bytes("decode", bitmaps.T.data)
         for counts in (rle["counts"] for rle in encoded):
             text = counts.encode() if isinstance(counts, str) else counts

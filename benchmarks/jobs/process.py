@@ -11,7 +11,7 @@ DEFAULT_WORKLOADS = ["small", "coco"]
 
 
 def target(workload: str, timing: str) -> Target:
-    return Target(1)
+    return Target(1.1 if workload == "small" else 1)
 
 
 def measure(case: Case) -> Measurement:
@@ -24,7 +24,7 @@ def measure(case: Case) -> Measurement:
     if finished.returncode:
         sys.exit(finished.returncode)  # the child's own error is the one to show
     # The child inherits this process's peak, which is below that of any evaluator.
-    measurement.peak_mib = rusage_peak_mib(resource.RUSAGE_CHILDREN)
+    measurement.peaks["process"] = rusage_peak_mib(resource.RUSAGE_CHILDREN)
     output = finished.stdout
     mean_ap = json.loads(output)["metrics"]["mAP"] if is_detval else float(output.split()[-1])
     measurement.map = -1 if mean_ap is None else mean_ap

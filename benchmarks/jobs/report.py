@@ -28,7 +28,7 @@ def measure(case: Case) -> Measurement:
         with measurement.timing("report"):
             subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         megabytes = page.stat().st_size / 1e6
-    measurement.peak_mib = rusage_peak_mib(resource.RUSAGE_CHILDREN)
+    measurement.peaks["report"] = rusage_peak_mib(resource.RUSAGE_CHILDREN)
     for value, most, unit in (
         (measurement.seconds["report"], MOST_SECONDS, "s"),
         (megabytes, MOST_MEGABYTES, "MB"),
