@@ -41,6 +41,9 @@ class Settings:
     options: Mapping[str, Any] = field(hash=False)
     stated: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that were given
 
+    def __post_init__(self) -> None:
+        vars(self).update({**self.options, **vars(self)})  # ten times as quick as __getattr__
+
     def __getattr__(self, name: str) -> Any:
         try:
             return vars(self)["options"][name]

@@ -172,9 +172,8 @@ cdef class BoxOverlap(Overlap):
             while near:
                 gt = word * 64 + lowest_bit(near)
                 near &= near - 1
-                if (overlap := self.overlap(&box, gt)) >= floor:
-                    nearby[count] = Candidate(overlap, gt)
-                    count += 1
+                nearby[count] = Candidate(self.overlap(&box, gt), gt)
+                count += nearby[count].overlap >= floor
         return count
 
 

@@ -43,7 +43,7 @@ cdef enum:
     HUGE_PAGE = 2 << 20
     MOST_HUGE_PAGES = 16  # in a chunk
 
-cdef object ARRAY = np.ndarray, EMPTY = np.empty
+cdef object ARRAY = np.ndarray, EMPTY = np.empty, CONTIGUOUS = np.ascontiguousarray
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 cdef object INT64 = np.dtype(np.int64)
 
@@ -54,12 +54,10 @@ cdef struct Piece:  # contiguous numbers that an array or a tensor owns
 
 
 cdef inline void expect(value) noexcept:
-    """Hints that an array is coming. A batch's many small ones are rarely in the cache."""
-    cdef Py_ssize_t line
+    """A batch's many small arrays are rarely in the cache."""
     if type(value) is ARRAY:
         prefetch((<ArrayHead*>value).shape)
-        for line in range(4):
-            prefetch(<void*>(<uintptr_t>(<ArrayHead*>value).data + 64 * line))
+        prefetch((<ArrayHead*>value).data)
 
 
 cdef bint are_finite(const Piece* piece) noexcept:
@@ -114,8 +112,8 @@ cdef class Column:
     cdef Piece* pieces
     cdef list owners
 
-    def __cinit__(self, field, Py_ssize_t count):
-        self.width, self.limit, self.count, self.owners = field.width, field.limit, count, []
+    def __cinit__(self, Py_ssize_t width, int64_t limit, Py_ssize_t count):
+        self.width, self.limit, self.count, self.owners = width, limit, count, []
         self.pieces = <Piece*>PyMem_Malloc(count * sizeof(Piece))
         if self.pieces == NULL:
             raise MemoryError
@@ -168,24 +166,51 @@ cdef class Column:
         return are_below(piece, self.limit) if self.limit else are_finite(piece)
 
     cdef object join(self, Arena arena):
-        cdef Py_ssize_t index, rows = 0, itemsize = 8 if self.limit else 4
+        cdef Py_ssize_t rows = 0, itemsize = 8 if self.limit else 4
         cdef Piece piece
-        cdef char* end
         for piece in self.pieces[:self.count]:
             rows += piece.rows
             itemsize = max(itemsize, piece.itemsize if piece.rows else 0)
         dtype = INT64 if self.limit else FLOAT32 if itemsize == 4 else FLOAT64
         shape = [rows, self.width] if self.width else [rows]
         joined = arena.empty(shape, dtype, rows * max(self.width, 1) * itemsize)
-        end = (<ArrayHead*>joined).data
-        for piece in self.pieces[:self.count]:
-            if piece.itemsize < itemsize:
-                for index in range(piece.size):
-                    (<double*>end)[index] = (<const float*>piece.data)[index]
-            elif piece.size:
-                memcpy(end, piece.data, piece.size * itemsize)
-            end += piece.size * itemsize
+        copy_pieces(self.pieces, self.count, (<ArrayHead*>joined).data, itemsize)
         return joined
+
+
+cdef void copy_pieces(
+    const Piece* pieces, Py_ssize_t count, char* end, Py_ssize_t itemsize
+) noexcept nogil:
+    """End to end. Numbers that are narrower than `itemsize` are float32."""
+    cdef Py_ssize_t index
+    cdef Piece piece
+    for piece in pieces[:count]:
+        if piece.itemsize < itemsize:
+            for index in range(piece.size):
+                (<double*>end)[index] = (<const float*>piece.data)[index]
+        elif piece.size:
+            memcpy(end, piece.data, piece.size * itemsize)
+        end += piece.size * itemsize
+
+
+def concatenate_into(arrays, joined):
+    """`np.concatenate` of int64 or floats, which lets go of the GIL once and not for each array."""
+    cdef Column column = Column(0, 0, len(arrays))
+    cdef Py_ssize_t index, total = 0, itemsize = joined.itemsize
+    dtype = joined.dtype
+    for index in range(column.count):
+        array = arrays[index]
+        is_widened = dtype == FLOAT64 and array.dtype == FLOAT32
+        array = CONTIGUOUS(array, FLOAT32 if is_widened else dtype)
+        if <uintptr_t>(<ArrayHead*>array).data % <uintptr_t>array.itemsize:
+            array = array.copy()
+        column.pieces[index] = Piece(NULL, array.size, 0, array.itemsize)
+        column.point_at(column.pieces + index, array, <uintptr_t>(<ArrayHead*>array).data)
+        total += column.pieces[index].size
+    if not (type(joined) is ARRAY and joined.flags.c_contiguous and joined.size == total):
+        raise ValueError("the arrays do not fill their place")
+    with nogil:
+        copy_pieces(column.pieces, column.count, (<ArrayHead*>joined).data, itemsize)
 
 
 def stack(list records, field, list counts, tuple torch_types, conform, Arena arena not None):
@@ -196,7 +221,7 @@ def stack(list records, field, list counts, tuple torch_types, conform, Arena ar
     None is filled in. For the rest, `conform(field, index)` returns a fitting array or raises.
     `torch_types` is torch's Tensor, float32, float64 and int64, or four times None.
     """
-    cdef Column column = Column(field, len(counts))
+    cdef Column column = Column(field.width, field.limit, len(counts))
     cdef Py_ssize_t index
     cdef Piece* piece
     cdef bint is_usable

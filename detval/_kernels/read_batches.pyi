@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,4 +13,5 @@ def stack(
     conform: Callable[[Any, int], np.ndarray],
     arena: Arena,
 ) -> np.ndarray: ...
+def concatenate_into(arrays: Sequence[np.ndarray], joined: np.ndarray) -> None: ...
 def repeat_keys(keys: np.ndarray, counts: list[int]) -> np.ndarray: ...

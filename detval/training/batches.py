@@ -1,16 +1,19 @@
 """What is kept of the images: arrays that are never changed, so they can be shared."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from detval._kernels.buffer import allocate
+from detval._kernels.read_batches import concatenate_into
 from detval._kernels.table import spans_of
 from detval.core import mask_columns
 from detval.core.annotations import Masks, rows_in
 from detval.core.ids import Id, Ids
-from detval.core.memory import touched
+from detval.utils import parallel
 
 FLAG_BITS = {"iscrowd": 8, "ignore": 16, "difficult": 32}  # as stored
 NO_POINTS_BIT = 64  # its num_keypoints is 0
@@ -136,10 +139,11 @@ def concatenate(batches: Sequence[Batch], threads: int = 1) -> Batch:
 
 
 def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
-    counts, labels, boxes, values, flags, points, masks, types, boxed, *_ = zip(
-        *pieces, strict=True
-    )
-    names = Ids.of(dict.fromkeys(name for piece in pieces for name in piece.label_names))
+    (
+        counts, labels, boxes, values, flags, points, masks, types, boxed, label_names, are_rotated,
+        _, numberings,
+    ) = zip(*pieces, strict=True)  # fmt: skip
+    names = Ids.of(dict.fromkeys(chain.from_iterable(label_names)))
     if names.names:
         labels = tuple(piece.category_ids.with_names(names.names).keys for piece in pieces)
     return Rows(
@@ -153,15 +157,23 @@ def _concatenate_rows(pieces: Sequence[Rows], threads: int) -> Rows:
         tuple(set().union(*types)),
         all(boxed),
         names.names,
-        any(piece.is_rotated for piece in pieces),
+        any(are_rotated),
         next((piece for piece in pieces if len(piece.labels)), pieces[0]).box_format,
-        tuple({pair for piece in pieces for pair in piece.numbering}),
+        tuple(set().union(*numberings)),
     )
 
 
 def _join(pieces: Sequence[np.ndarray], dtype: Any, threads: int) -> np.ndarray:
-    shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
-    return np.concatenate(pieces, out=touched(shape, dtype, threads))
+    starts = np.cumsum([0, *map(len, pieces)])
+    shape = (int(starts[-1]), *pieces[0].shape[1:])
+    joined = allocate(math.prod(shape), dtype).reshape(shape)
+
+    def copy(part: tuple[int, int]) -> None:
+        concatenate_into(pieces[part[0] : part[1]], joined[starts[part[0]] : starts[part[1]]])
+
+    threads = parallel.threads_for(joined.size // 8, threads)  # copying is that light
+    parallel.run(copy, parallel.split_groups(starts, threads, threads), threads)
+    return joined
 
 
 def join_masks(pieces: Sequence[Masks | None], counts: Sequence[int]) -> Masks | None:

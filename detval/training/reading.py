@@ -1,6 +1,7 @@
 """The arguments of `update` -> a Batch. Whatever would stop `compute` is refused here."""
 
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,7 @@ def _image_ids(predicted: Records, wanted: Records | None) -> list[Id] | None:
 
 
 def _own_ids(records: Records) -> list[Any]:
-    ids = [record.get("image_id") for record in records.dicts]
+    ids = list(map(dict.get, records.dicts, repeat("image_id")))
     if set(map(type, ids)) == {int}:
         return ids
     return [v if v is None else records.read(i, "image_id", to_image_id) for i, v in enumerate(ids)]
