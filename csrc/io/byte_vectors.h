@@ -48,28 +48,34 @@ typedef struct {
 #define EACH_BYTE 0x0101010101010101ULL
 #define SEVEN_BITS (127 * EACH_BYTE)
 
+static inline Bytes halves(uint64_t low, uint64_t high) {
+    Bytes bytes = {low, high};
+    return bytes;
+}
 static inline Bytes load_bytes(const uint8_t *text) {
     Bytes bytes;
     memcpy(&bytes, text, 16);
     return bytes;
 }
-static inline Bytes repeated(uint8_t byte) { return Bytes{byte * EACH_BYTE, byte * EACH_BYTE}; }
-static inline Bytes either(Bytes a, Bytes b) { return Bytes{a.low | b.low, a.high | b.high}; }
+static inline Bytes repeated(uint8_t byte) { return halves(byte * EACH_BYTE, byte * EACH_BYTE); }
+static inline Bytes either(Bytes a, Bytes b) { return halves(a.low | b.low, a.high | b.high); }
 static inline uint64_t above(uint64_t word, uint8_t last) {
     return ((word & SEVEN_BITS) + (127 - last) * EACH_BYTE) | word;
 }
 static inline Bytes equal(Bytes a, Bytes b) {
-    return Bytes{~above(a.low ^ b.low, 0), ~above(a.high ^ b.high, 0)};
+    return halves(~above(a.low ^ b.low, 0), ~above(a.high ^ b.high, 0));
 }
 static inline Bytes outside(Bytes bytes, uint8_t first, uint8_t last) {
-    return Bytes{above(bytes.low, last) | ~above(bytes.low, first - 1),
-                 above(bytes.high, last) | ~above(bytes.high, first - 1)};
+    return halves(above(bytes.low, last) | ~above(bytes.low, first - 1),
+                  above(bytes.high, last) | ~above(bytes.high, first - 1));
 }
 static inline uint64_t top_bits(Bytes bytes) {
     const uint64_t gather = 0x0002040810204081ULL;
     return (bytes.low & ~SEVEN_BITS) * gather >> 56 | (bytes.high & ~SEVEN_BITS) * gather >> 56 << 8;
 }
 #endif
+
+#ifdef __cplusplus  // the rest serves the JSON reader alone
 
 /* From BYTE_MASKS + 32 - count on, `count` bytes are set and at least 24 are not. */
 alignas(64) static const uint64_t MASK_WORDS[8] = {~0ULL, ~0ULL, ~0ULL, ~0ULL, 0, 0, 0, 0};
@@ -120,3 +126,5 @@ static inline void digit_groups(const uint8_t *text, size_t whole, size_t length
     }
 #endif
 }
+
+#endif

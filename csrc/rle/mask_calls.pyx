@@ -39,7 +39,7 @@ from .table import MASK_LIMITS
 cdef enum:
     KEPT_BYTES = 1 << 20  # a batch that has grown past this is not reused
     BYTES_PER_THREAD = 3 << 20
-    BYTES_PER_TASK = 1 << 20
+    BYTES_PER_TASK = 3 << 19
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
 cdef object UINT8 = np.dtype(np.uint8), UINT32 = np.dtype(np.uint32), FLOAT64 = np.dtype(float)

@@ -9,13 +9,9 @@ from libc.string cimport memcpy, memset
 
 from .bits cimport lowest_bit, prefetch
 from .buffer cimport append, room
+from .byte_vectors cimport Bytes, either, equal, load_bytes, repeated, top_bits
 from .rle_codec cimport append_text
 from .rle_runs cimport Run, Runs, runs_in
-
-
-cdef extern from "pixel_bits.h" nogil:
-    uint64_t foreground_bits(const uint8_t* pixels)
-    bint are_blank(const uint8_t* pixels, int words)
 
 cdef enum:
     WORD = 64  # pixels
@@ -25,10 +21,33 @@ cdef enum:
     LOOK_AHEAD = 4096
 
 
+cdef inline uint64_t background_bits(Bytes pixels) noexcept nogil:
+    return top_bits(equal(pixels, repeated(0)))
+
+
+cdef inline uint64_t foreground_bits(const uint8_t* pixels) noexcept nogil:
+    cdef uint64_t bits = 0
+    cdef int part
+    for part in range(WORD // 16):
+        bits |= background_bits(load_bytes(pixels + 16 * part)) << 16 * part
+    return ~bits
+
+
+cdef inline bint is_blank_block(const uint8_t* pixels) noexcept nogil:
+    cdef Bytes low, high, merged = repeated(0)
+    cdef int word
+    for word in range(BLOCK_WORDS):
+        low = either(load_bytes(pixels), load_bytes(pixels + 16))
+        high = either(load_bytes(pixels + 32), load_bytes(pixels + 48))
+        merged = either(merged, either(low, high))
+        pixels += <int>WORD
+    return background_bits(merged) == 0xFFFF
+
+
 cdef inline Py_ssize_t count_blank(const uint8_t* pixels, Py_ssize_t size) noexcept nogil:
     """How many pixels at the start are background, in whole blocks."""
     cdef Py_ssize_t word, count = 0
-    while count + BLOCK_WORDS * WORD <= size and are_blank(pixels + count, BLOCK_WORDS):
+    while count + BLOCK_WORDS * WORD <= size and is_blank_block(pixels + count):
         for word in range(BLOCK_WORDS):
             prefetch(pixels + count + word * WORD + LOOK_AHEAD)
         count += BLOCK_WORDS * WORD
