@@ -128,7 +128,7 @@ cdef class Matcher:
                     count = min(detection_spans[next_cell, 1] - first, max_dets)
                     for index in range(first, first + count):
                         self.geometry.expect_detection(ranked_rows[by_cell[index]])
-                    for index in range(gt_starts[next_cell], gt_starts[next_cell + 1]):
+                    for index in range(gt_starts[next_cell], gt_starts[next_cell + (count > 0)]):
                         self.geometry.expect_gt(gt_rows[index])
                     next_cell, expected = next_cell + 1, expected + count
                 count = gt_starts[cell + 1] - gt_starts[cell]

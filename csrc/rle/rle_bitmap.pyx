@@ -35,8 +35,7 @@ cdef inline uint64_t foreground_bits(const uint8_t* pixels) noexcept nogil:
 
 cdef inline bint is_blank_block(const uint8_t* pixels) noexcept nogil:
     cdef Bytes low, high, merged = repeated(0)
-    cdef int word
-    for word in range(BLOCK_WORDS):
+    for _ in range(<int>BLOCK_WORDS):
         low = either(load_bytes(pixels), load_bytes(pixels + 16))
         high = either(load_bytes(pixels + 32), load_bytes(pixels + 48))
         merged = either(merged, either(low, high))
