@@ -25,10 +25,13 @@ def repeated_rows(
     instances: Instances, rows: np.ndarray, geometry: "Geometry", *others: np.ndarray
 ) -> np.ndarray:
     """Those of `rows` that repeat an earlier one's image, class, shape and `others`."""
+    rows = rows.astype(np.intp, copy=False)  # or each `take` would convert them
     # Image and area alone rule out nearly all, for a third of the work.
     rough = instances.areas.take(rows).view(np.uint64) + instances.images.take(rows).view(np.uint32)
     ordered = np.sort(rough)
-    rows = rows[np.isin(rough, ordered[1:][ordered[1:] == ordered[:-1]])]
+    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return rows[:0]
+    rows = rows[np.isin(rough, shared)]
     columns = [
         one.take(rows) for one in (instances.images, instances.classes, instances.areas, *others)
     ]

@@ -167,7 +167,7 @@ def _warn_of_unused_fields(
                     advice,
                 )
     for other in PROTOCOLS if not protocol.image_lists else ():
-        if count := int(np.count_nonzero(objects.images.has(*other.image_lists[:1]))):
+        if other.image_lists and (count := int(objects.images.has(other.image_lists[0]).sum())):
             findings.warn(
                 "lvis fields",
                 f"{objects.source} has {other.image_lists[0]} on {counted(count, 'image')}, which "

@@ -97,6 +97,7 @@ def warn_of_no_objects(matches: Matches, findings: Findings) -> None:
 def warn_of_max_dets(matches: Matches, findings: Findings) -> None:
     cells, spans, limit = matches.cells, matches.ranking.cell_spans, matches.settings.max_dets[-1]
     overfull = np.flatnonzero(spans[:, 1] - spans[:, 0] > limit)
+    overfull = overfull[cells.starts[overfull + 1] - cells.starts[overfull] > limit]
     if not len(overfull):
         return
     dataset = matches.dataset
@@ -119,9 +120,9 @@ def warn_of_duplicates(
     unfiltered: Dataset, matches: Matches, detections: Detections, findings: Findings
 ) -> None:
     instances, tied = unfiltered.detections, matches.ranking.tied_rows
-    tied = tied[instances.areas.take(tied) > 0]  # what is left of diverged detections is all alike
-    geometry = matches.settings.geometry
-    if len(tied) and len(rows := repeated_rows(instances, tied, geometry, instances.scores)):
+    rows = repeated_rows(instances, tied, matches.settings.geometry, instances.scores)
+    # What is left of diverged detections is all alike.
+    if len(rows := rows[instances.areas.take(rows) > 0]):
         findings.warn(
             "duplicate detections",
             f"{detections.locate(rows[0])}, on image {show(detections.image_ids.at(rows[0]))}, is "
