@@ -24,7 +24,7 @@ VARIANTS = {
     if scores(protocol, geometry.family, geometry.name)
 }
 ANALYSES = [method.__name__ for method in list(with_methods(Analyses))[1:]]
-ARGUMENTS = {"at": [0.5], "ap": [0.6], "intervals": [20]}
+ARGUMENTS = {"at": [0.5], "ap": [0.6], "intervals": [20], "by": ["size"]}
 
 
 class Case:
