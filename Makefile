@@ -40,7 +40,7 @@ sanitize: $(SANITIZED)
 	$(IN_SANITIZED) -m pytest -m "not clients" --capture=sys
 
 fuzz: $(SANITIZED)
-	for target in json objects folders rle polygons; do \
+	for target in json values objects folders rle polygons; do \
 		($(IN_SANITIZED) -m tests.fuzz $$target --seconds $(FUZZ_SECONDS)) || exit; \
 	done
 

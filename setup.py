@@ -52,6 +52,9 @@ def kernel(source: Path) -> Extension:
         kernel.sources.append((PACKAGE / "simdjson_library.cpp").as_posix())
         kernel.include_dirs += find_spec("simdjson").submodule_search_locations
         kernel.extra_compile_args.append("/std:c++17" if MSVC else "-std=c++17")
+    if source.stem in ("read_json", "read_objects") and not MSVC:
+        # Copying two fresh numbers at once would stall until both of their stores are done.
+        kernel.extra_compile_args.append("-fno-tree-slp-vectorize")
     return kernel
 
 

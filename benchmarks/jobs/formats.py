@@ -1,4 +1,4 @@
-"""From YOLO folders, a VOC devkit and Parquet detections to the summary."""
+"""From YOLO folders, a VOC devkit, and Parquet and JSON Lines detections to the summary."""
 
 import subprocess
 import sys
@@ -11,6 +11,7 @@ from benchmarks.tools import Tool
 
 DEFAULT_WORKLOADS = ["coco"]
 PARQUET_TARGET = 1.5  # times as fast as detval is from JSON
+LINES_TARGET = 1.2  # times as long as from a list
 
 
 def target(workload: str, timing: str) -> Target:
@@ -21,7 +22,7 @@ def measure(case: Case) -> Measurement:
     if case.tool not in ("detval", "hotcoco"):
         raise Unsupported("reads none of these formats")
     root = Path(case.truth).with_name("layouts")
-    if not (root / "detections.parquet").exists():
+    if not all((root / f"detections.{kind}").exists() for kind in ("parquet", "jsonl")):
         command = ["-m", "benchmarks.workloads.layouts", case.truth, case.detections, str(root)]
         subprocess.run([sys.executable, *command], check=True)
     tool, measurement = case.create_tool(), Measurement()
@@ -38,6 +39,11 @@ def measure(case: Case) -> Measurement:
         gain = measurement.seconds["json"] / measurement.seconds["parquet"]
         verdict = "met" if gain >= PARQUET_TARGET else "MISSED"
         measurement.notes.append(f"Parquet {gain:.2f}x JSON; target {PARQUET_TARGET}x: {verdict}")
+        cost = measurement.seconds["json lines"] / measurement.seconds["json"]
+        verdict = "met" if cost <= LINES_TARGET else "MISSED"
+        measurement.notes.append(
+            f"JSON Lines {cost:.2f}x a list; at most {LINES_TARGET}x: {verdict}"
+        )
     return measurement
 
 
@@ -48,6 +54,7 @@ def _detval_routes(case: Case, root: Path) -> dict[str, tuple[Any, Any]]:
         "yolo": (root / "data.yaml", root / "predict/labels"),
         "voc": (root / "VOC", root / "results"),
         "json": (case.truth, case.detections),
+        "json lines": (case.truth, root / "detections.jsonl"),
         "parquet": (case.truth, root / "detections.parquet"),
     }
 

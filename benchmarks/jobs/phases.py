@@ -7,8 +7,7 @@ from benchmarks.measurement import Case, Measurement, Target, Unsupported
 DEFAULT_WORKLOADS = ["sparse", "coco", "dense", "masks", "keypoints"]
 
 _PHASES = {
-    "read_ground_truth": "read ground truth",
-    "read_detections": "read detections",
+    "read_both": "read both files",
     "join": "join and check",
     "narrow": "join and check",
     "match": "rank and match",

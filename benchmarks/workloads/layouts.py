@@ -1,4 +1,4 @@
-"""Writes a workload of boxes again as YOLO folders, a VOC devkit and Parquet."""
+"""Writes a workload of boxes again as YOLO folders, a VOC devkit, JSON Lines and Parquet."""
 
 import io
 import json
@@ -39,6 +39,7 @@ def write_layouts(truth_path: Path, detections_path: Path, root: Path) -> None:
     labels = {category["id"]: at for at, category in enumerate(truth["categories"])}
     _write_yolo(truth, detections, labels, root)
     _write_voc(truth, detections, labels, root)
+    _put(root / "detections.jsonl", "".join(f"{json.dumps(one)}\n" for one in detections))
     _write_parquet(detections, root / "detections.parquet")
 
 

@@ -88,26 +88,12 @@ static inline uint32_t value_of_digits(uint64_t word) {
     return (uint32_t)((word & 0x0000FFFF0000FFFFULL) * (10000ULL << 32 | 1) >> 32);
 }
 
-/* The digits from `first` on of a decimal that is `length` bytes long, with `whole` digits before
- * any point. Zeros follow the last. */
-static inline uint32_t eight_digits(const uint8_t *text, size_t whole, size_t length, size_t first) {
-    uint64_t before, after, is_before = 0, is_inside;
-    memcpy(&before, text + first, 8);
-    memcpy(&after, text + first + 1, 8);
-    memcpy(&is_inside, BYTE_MASKS + 32 - length + first + 1, 8);
-    if (first == 0) memcpy(&is_before, BYTE_MASKS + 32 - whole, 8);
-    after &= is_inside;
-    return value_of_digits(after ^ ((after ^ before) & is_before));
-}
-
-/* `eight_digits` from 0, 8 and 16 on. `whole` is at most 8. */
-static inline void digit_groups(const uint8_t *text, size_t whole, size_t length, double *groups) {
+/* The first `count` groups of eight digits of a decimal, with zeros after its last digit. It is
+ * `length` bytes long, and has up to eight `whole` digits before any point. `count` is 1 or 3. */
+static inline void digit_groups(const uint8_t *text, size_t whole, size_t length, int count,
+                                double *groups) {
+    const uint8_t *is_whole = BYTE_MASKS + 32 - whole, *is_inside = BYTE_MASKS + 33 - length;
 #ifdef DETVAL_SSE2
-    const uint8_t *is_inside = BYTE_MASKS + 32 - length + 1;
-    Bytes head = _mm_and_si128(load_bytes(text + 1), load_bytes(is_inside));
-    Bytes tail = _mm_and_si128(load_bytes(text + 17), load_bytes(is_inside + 16));
-    head = _mm_xor_si128(head, _mm_and_si128(_mm_xor_si128(head, load_bytes(text)),
-                                             load_bytes(BYTE_MASKS + 32 - whole)));
     const auto to_fours = [](Bytes digits) {
         Bytes tens = _mm_set1_epi16(10 << 8 | 1);
 #ifdef __GNUC__
@@ -116,13 +102,24 @@ static inline void digit_groups(const uint8_t *text, size_t whole, size_t length
         digits = _mm_mullo_epi16(_mm_and_si128(digits, repeated(15)), tens);
         return _mm_madd_epi16(_mm_srli_epi16(digits, 8), _mm_set1_epi32(1 << 16 | 100));
     };
-    Bytes eights = _mm_packs_epi32(to_fours(head), to_fours(tail));
-    eights = _mm_madd_epi16(eights, _mm_set1_epi32(1 << 16 | 10000));
+    Bytes head = _mm_and_si128(load_bytes(text + 1), load_bytes(is_inside));
+    head = to_fours(_mm_xor_si128(
+        head, _mm_and_si128(_mm_xor_si128(head, load_bytes(text)), load_bytes(is_whole))));
+    Bytes tail = head;
+    if (count > 1) tail = to_fours(_mm_and_si128(load_bytes(text + 17), load_bytes(is_inside + 16)));
+    Bytes eights = _mm_madd_epi16(_mm_packs_epi32(head, tail), _mm_set1_epi32(1 << 16 | 10000));
     _mm_storeu_pd(groups, _mm_cvtepi32_pd(eights));
     _mm_store_sd(groups + 2, _mm_cvtepi32_pd(_mm_shuffle_epi32(eights, 2)));
 #else
-    for (size_t group = 0; group < 3; group++) {
-        groups[group] = eight_digits(text, whole, length, 8 * group);
+    const auto word_at = [](const uint8_t *bytes) {
+        uint64_t word;
+        memcpy(&word, bytes, 8);
+        return word;
+    };
+    for (int group = 0; group < count; group++) {
+        uint64_t digits = word_at(text + 8 * group + 1) & word_at(is_inside + 8 * group);
+        if (group == 0) digits ^= (digits ^ word_at(text)) & word_at(is_whole);
+        groups[group] = value_of_digits(digits);
     }
 #endif
 }

@@ -13,5 +13,4 @@ cdef extern from "byte_vectors.h" nogil:
     uint64_t top_bits(Bytes bytes)
 
     uint32_t value_of_digits(uint64_t word)
-    uint32_t eight_digits(const uint8_t* text, size_t whole, size_t length, size_t first)
-    void digit_groups(const uint8_t* text, size_t whole, size_t length, double* groups)
+    void digit_groups(const uint8_t* text, size_t whole, size_t length, int count, double* groups)

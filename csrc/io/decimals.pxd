@@ -3,10 +3,10 @@
 They are found and converted without a loop over their digits, whose end would be mispredicted.
 """
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 from .bits cimport load_word, lowest_bit
-from .byte_vectors cimport digit_groups, eight_digits, load_bytes, outside, top_bits
+from .byte_vectors cimport digit_groups, load_bytes, outside, top_bits
 
 
 cdef extern from * nogil:
@@ -33,6 +33,11 @@ cdef enum:
     MAX_LENGTH = 25  # 24 digits and the point
 
 
+cdef struct Decimal:
+    size_t length, whole  # in bytes: of it all, and up to any point
+    bint has_point
+
+
 cdef inline void mark_non_digits(const uint8_t* text, size_t length, uint16_t* bits) noexcept nogil:
     """A bit for each byte, up to the next multiple of 64."""
     cdef size_t _line, part
@@ -52,35 +57,35 @@ cdef inline bint starts_well(const uint8_t* text, size_t whole) noexcept nogil:
     return <uint8_t>(c"9" - text[0]) < FIRST_DIGITS[whole]
 
 
-cdef inline size_t find_decimal(
-    const uint8_t* text, uint64_t non_digits, size_t* whole
+cdef inline bint find_decimal(
+    const uint8_t* text, uint64_t non_digits, Decimal* decimal
 ) noexcept nogil:
-    """The length of the one that starts here, or 0. It has `whole` digits before any point."""
     cdef uint64_t later = non_digits & (non_digits - 1)
     if unlikely(later & ((2 << MAX_LENGTH) - 1) == 0):
-        return 0
-    cdef size_t length = <uint32_t>lowest_bit(non_digits)
-    whole[0] = length
-    if likely(text[length] == c"."):
-        length = <uint32_t>lowest_bit(later)
-        if unlikely(length == whole[0] + 1):
-            return 0
-    if unlikely(not starts_well(text, whole[0]) or text[length] | 32 == c"e"):
-        return 0
-    return length
+        return False
+    decimal.whole = decimal.length = lowest_bit(non_digits)
+    if unlikely(not starts_well(text, decimal.whole)):
+        return False
+    decimal.has_point = text[decimal.whole] == c"."
+    if likely(decimal.has_point):
+        decimal.length = lowest_bit(later)
+        if unlikely(decimal.length == decimal.whole + 1):
+            return False
+    return likely(text[decimal.length] | 32 != c"e")
 
 
 cdef inline bint convert_decimal(
-    const uint8_t* text, size_t whole, size_t length, double* number
+    const uint8_t* text, Decimal decimal, double* number
 ) noexcept nogil:
     """To the nearest double. False for the few that lie almost halfway between two."""
-    cdef const Scale* scale = &SCALES[whole]
+    cdef const Scale* scale = &SCALES[decimal.whole]
     cdef double groups[3]
-    if length <= 9:
+    if decimal.length <= 9:
+        digit_groups(text, decimal.whole, decimal.length, 1, groups)
         # Both operands are exact, so the quotient is correctly rounded.
-        number[0] = eight_digits(text, whole, length, 0) / scale.divisor
+        number[0] = groups[0] / scale.divisor
         return True
-    digit_groups(text, whole, length, groups)
+    digit_groups(text, decimal.whole, decimal.length, 3, groups)
     # `most` is exact. `rest` has no negative term, so it is off by under 6 parts in 2^53. If both
     # ends of a wider interval round to the same double, then so does the true value.
     cdef double most = groups[0] * scale.coarse

@@ -26,25 +26,25 @@ cdef enum:
 
 
 cdef struct Name:  # an id that is not its own key
-    Py_ssize_t start, length  # in the block's name text
+    Py_ssize_t start, length  # in the table's name text
     bint is_integer
 
 
 cdef inline int add_name(
-    Buffer names, Buffer text, const uint8_t* name, Py_ssize_t length, bint is_integer, int64_t* key
+    Table table, const uint8_t* name, Py_ssize_t length, bint is_integer, int64_t* key
 ) except -1 nogil:
     """Keys are local to the block. Only a repeat of the last few names is looked for."""
-    cdef Py_ssize_t index, count = names.size // sizeof(Name)
+    cdef Py_ssize_t index, count = table.names.size // sizeof(Name)
     cdef Name* last
     for index in range(count - 1, max(count - NAMES_IN_A_RECORD, 0) - 1, -1):
-        last = <Name*>names.data + index
+        last = <Name*>table.names.data + index
         if last.length == length and last.is_integer == is_integer and (
-            length == 0 or memcmp(text.data + last.start, name, length) == 0
+            length == 0 or memcmp(table.name_text.data + last.start, name, length) == 0
         ):
             key[0] = first_name() + index
             return 1
-    (<Name*>append(names, sizeof(Name)))[0] = Name(text.size, length, is_integer)
-    append_copy(text, name, length)
+    (<Name*>append(table.names, sizeof(Name)))[0] = Name(table.name_text.size, length, is_integer)
+    append_copy(table.name_text, name, length)
     key[0] = first_name() + count
     return 1
 
@@ -53,24 +53,22 @@ cdef inline bint continues_number(uint8_t symbol) noexcept nogil:
     return symbol == c"." or symbol | 32 == c"e"
 
 
-cdef inline int read_id(Cursor* cursor, Buffer names, Buffer text, int64_t* key) except -1 nogil:
+cdef inline int read_id(Cursor* cursor, Table table, int64_t* key) except -1 nogil:
     cdef size_t length = lowest_bit(non_digits_at(cursor.non_digits, cursor.at) | 1 << 9)
     if likely(starts_well(here(cursor), length) and not continues_number(here(cursor)[length])):
         key[0] = value_of_digits(load_word(here(cursor)) << 64 - 8 * length)
         cursor.at += length
         return 1
-    return read_other_id(cursor, names, text, key)
+    return read_other_id(cursor, table, key)
 
 
-cdef inline int read_other_id(
-    Cursor* cursor, Buffer names, Buffer text, int64_t* key
-) except -1 nogil:
+cdef inline int read_other_id(Cursor* cursor, Table table, int64_t* key) except -1 nogil:
     cdef Py_ssize_t length = 0
     cdef uint64_t digits = 0
     cdef double number = 0
     if peek(cursor) == c'"':
         length = take_string(cursor)
-        return length >= 0 and add_name(names, text, cursor.scratch, length, False, key)
+        return length >= 0 and add_name(table, cursor.scratch, length, False, key)
     cdef const uint8_t* start = here(cursor)
     while c"0" <= start[length] <= c"9":
         digits = digits * 10 + (start[length] - c"0")
@@ -84,7 +82,7 @@ cdef inline int read_other_id(
         return 0
     cursor.at += length
     if length > ID_DIGITS:
-        return add_name(names, text, start, length, True, key)
+        return add_name(table, start, length, True, key)
     key[0] = <int64_t>digits
     return 1
 
@@ -208,15 +206,13 @@ cdef inline int read_points(Cursor* cursor, Table table, Record* record) except 
     return 0
 
 
-cdef inline int read_listing(
-    Cursor* cursor, Table table, Field field, Buffer names, Buffer text
-) except -1 nogil:
+cdef inline int read_listing(Cursor* cursor, Table table, Field field) except -1 nogil:
     cdef int64_t category = 0
     if not take(cursor, c"["):
         return 0
     if take(cursor, c"]"):
         return 1
-    while read_id(cursor, names, text, &category):
+    while read_id(cursor, table, &category):
         add_listing(table, category, flag_of(field))
         if not take_comma(cursor):
             return take(cursor, c"]")
@@ -224,19 +220,19 @@ cdef inline int read_listing(
 
 
 cdef inline int read_field(
-    Cursor* cursor, Table table, Field field, Record* record, Buffer names, Buffer text
+    Cursor* cursor, Table table, Field field, Record* record
 ) except -1 nogil:
     cdef double number = 0
     if field == IMAGE_ID:
-        return read_id(cursor, names, text, &record.image)
+        return read_id(cursor, table, &record.image)
     if field == CATEGORY_ID:
-        return read_id(cursor, names, text, &record.category)
+        return read_id(cursor, table, &record.category)
     if field == BBOX or field >= POLY:
         return read_box(cursor, field, record)
     if field == SCORE or field == AREA:
         return take_number(cursor, &record.value)
     if field == ID or field == FILE_NAME and table.kind == DETECTIONS:
-        return (field == ID or here(cursor)[0] == c'"') and read_id(cursor, names, text, &record.id)
+        return (field == ID or here(cursor)[0] == c'"') and read_id(cursor, table, &record.id)
     if field == SEGMENTATION:
         return read_mask(cursor, table, record)
     if field == KEYPOINTS:
@@ -245,7 +241,7 @@ cdef inline int read_field(
         return read_text(cursor, table.payload)
     if field == NEG_CATEGORY_IDS or field == NOT_EXHAUSTIVE_CATEGORY_IDS:
         record.flags |= flag_of(field)
-        return read_listing(cursor, table, field, names, text)
+        return read_listing(cursor, table, field)
     if field == HEIGHT or field == WIDTH or field == NUM_KEYPOINTS:
         if not take_number(cursor, &number):
             return 0

@@ -9,7 +9,7 @@ from libc.string cimport memcmp, memcpy
 
 from .bits cimport highest_bit, lowest_bit
 from .byte_vectors cimport Bytes, either, equal, load_bytes, outside, repeated, top_bits
-from .decimals cimport convert_decimal, find_decimal, non_digits_at
+from .decimals cimport Decimal, convert_decimal, find_decimal, non_digits_at
 
 
 cdef extern from "simdjson_binding.h" nogil:
@@ -79,15 +79,15 @@ cdef inline bint take_word(Cursor* cursor, const char* word, size_t length) noex
 
 cdef inline bint take_decimal(Cursor* cursor, double* number) noexcept nogil:
     """Stays put unless `find_decimal` knows the number. With `number` NULL it is only checked."""
-    cdef size_t whole = 0
-    cdef size_t length = find_decimal(
-        here(cursor), non_digits_at(cursor.non_digits, cursor.at), &whole
-    )
-    if unlikely(not length or number and not convert_decimal(here(cursor), whole, length, number)):
+    cdef Decimal decimal
+    if unlikely(
+        not find_decimal(here(cursor), non_digits_at(cursor.non_digits, cursor.at), &decimal)
+        or number and not convert_decimal(here(cursor), decimal, number)
+    ):
         return False
-    if length == whole:
+    if not decimal.has_point:
         cursor.is_verbatim = False
-    cursor.at += length
+    cursor.at += decimal.length
     return True
 
 
@@ -210,12 +210,11 @@ cdef inline void skip_decimals(Cursor* cursor) noexcept nogil:
             (starts | fractions) & ~digits | ends & ~commas
             | starts & places_in_48(here(cursor), c"0") & digits >> 1
         )
-        commas &= (faults - 1) & ~faults  # those before the first fault
-        if not commas:
-            return
+        if faults << 16 or not commas:
+            break
         cursor.at += highest_bit(commas) + 1
-        if faults << 16:
-            return
+    if commas := commas & (faults - 1) & ~faults:  # those before the first fault
+        cursor.at += highest_bit(commas) + 1
 
 
 cdef inline bint skip_scalar(Cursor* cursor) noexcept nogil:

@@ -9,7 +9,6 @@ from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
-from .bits cimport lowest_bit
 from .buffer cimport Buffer, append, append_copy
 from .byte_vectors cimport equal, load_bytes, top_bits
 from .decimals cimport mark_non_digits
@@ -26,6 +25,10 @@ from .table cimport (
 import numpy as np
 
 from .table import FIELDS
+
+
+cdef extern from "inlining.h":
+    pass
 
 cpdef enum:
     # Where a block starts or ends: outside the document, between two items of one of its lists,
@@ -51,6 +54,8 @@ cdef enum:
     RECORD_ENDS = -1
     NOT_KEPT = -1
 
+cdef uint64_t NEVER_FITS = 1ULL << GAP_BYTES  # as a gap's mask
+
 
 cdef struct Key:
     Py_ssize_t length
@@ -65,7 +70,9 @@ cdef struct Gap:
     # The text before one of a record's values, such as `, "score": `, or else the record's end.
     uint8_t text[GAP_BYTES]
     size_t length
-    int field  # or RECORD_ENDS
+    uint64_t mask  # a bit for each byte
+    int field  # UNUSED if the table has no use for it, or RECORD_ENDS
+    unsigned int bit  # the field's
     int kept  # the key's index among those to keep
 
 
@@ -97,12 +104,12 @@ cdef Py_ssize_t take_key(Cursor* cursor) noexcept nogil:
 
 
 cdef inline bint take_gap(Cursor* cursor, const Gap* gap) noexcept nogil:
-    """Stays put unless the text repeats the gap. One that is empty or too long never fits."""
-    cdef size_t common = lowest_bit(~(
+    """Stays put unless the text repeats the gap."""
+    cdef uint64_t same = (
         top_bits(equal(load_bytes(here(cursor)), load_bytes(gap.text)))
         | top_bits(equal(load_bytes(here(cursor) + 16), load_bytes(gap.text + 16))) << 16
-    ))
-    if unlikely(gap.length - 1 >= common):
+    )
+    if unlikely(same & gap.mask != gap.mask):
         return False
     cursor.at += gap.length
     return True
@@ -192,8 +199,7 @@ cdef class Block:
     cdef readonly int status
     cdef readonly bint wrapped
     cdef readonly bint is_verbatim  # the records hold only ids, a score and a box, all in floats
-    cdef Buffer names, name_text
-    # Those of the latest record. The last stays empty.
+    # Those of the latest record. The last never fits.
     cdef Gap annotation_gaps[GAPS_IN_A_RECORD + 1]
     cdef Gap image_gaps[GAPS_IN_A_RECORD + 1]
     cdef vector[string] kept_keys
@@ -206,10 +212,12 @@ cdef class Block:
         """
         for key in kept:
             self.kept_keys.push_back(key.encode("utf-8", "surrogatepass"))
+        for index in range(GAPS_IN_A_RECORD + 1):
+            self.annotation_gaps[index].mask = self.image_gaps[index].mask = NEVER_FITS
         self.annotations = Table(kind, with_masks, with_points)
         self.images = Table(IMAGES)
         self.wrapped, self.is_verbatim = wrapped, not wrapped
-        self.categories, self.names, self.name_text = Buffer(), Buffer(), Buffer()
+        self.categories = Buffer()
 
     def parse(self, Window window, int start):
         """Reads the window's text, which starts where `start` says, and sets the status."""
@@ -217,7 +225,7 @@ cdef class Block:
         cdef bint is_read
         self.annotations.clear()
         self.images.clear()
-        self.categories.size = self.names.size = self.name_text.size = self.lists = 0
+        self.categories.size = self.lists = 0
         with nogil:
             cursor = window.open()
             if start == GUESS:
@@ -324,21 +332,21 @@ cdef class Block:
             if not take_gap(cursor, gap):
                 gap = min(gap, gaps + GAPS_IN_A_RECORD - 1)
                 moved = cursor[0]
-                is_read = self.read_gap(&moved, gap, gap == gaps)
+                is_read = self.read_gap(&moved, table, gap, gap == gaps)
                 cursor.at = moved.at
                 if not is_read:
                     return 0
             if gap.field == RECORD_ENDS:
                 break
-            if seen >> gap.field & 1:
+            if seen & gap.bit:
                 return 0
             is_null, value = peek(cursor) == c"n", here(cursor)
-            if is_null or not table.fields >> gap.field & 1:
+            if is_null or gap.field == UNUSED:
                 cursor.is_verbatim = False
                 if not skip_value(cursor):
                     return 0
-            elif read_field(cursor, table, <Field>gap.field, &record, self.names, self.name_text):
-                seen |= 1 << gap.field
+            elif read_field(cursor, table, <Field>gap.field, &record):
+                seen |= gap.bit
             else:
                 return 0
             if unlikely(gap.kept != NOT_KEPT):
@@ -349,7 +357,7 @@ cdef class Block:
         cursor.is_verbatim &= (seen == table.required | 1 << BBOX) & (record.flags == HAS_BOX)
         return finish_record(table, &record) == 0
 
-    cdef bint read_gap(self, Cursor* cursor, Gap* gap, bint is_first) noexcept nogil:
+    cdef bint read_gap(self, Cursor* cursor, Table table, Gap* gap, bint is_first) noexcept nogil:
         cdef const uint8_t* start = here(cursor)
         cdef Py_ssize_t length
         cdef size_t index
@@ -357,48 +365,48 @@ cdef class Block:
             gap.field = RECORD_ENDS
         elif take(cursor, c"{" if is_first else c",") and (length := take_key(cursor)) >= 0:
             gap.field, gap.kept = field_named(cursor.scratch, length), NOT_KEPT
+            if not table.fields >> gap.field & 1:
+                gap.field = UNUSED
+            gap.bit = 1 << gap.field
             for index in range(self.kept_keys.size()):
                 if self.kept_keys[index].compare(0, -1, <char*>cursor.scratch, length) == 0:
                     gap.kept = <int>index
         else:
             return False
         gap.length = here(cursor) - start
+        gap.mask = (1ULL << gap.length) - 1 if gap.length <= GAP_BYTES else NEVER_FITS
         memcpy(gap.text, start, GAP_BYTES)
         return True
 
     def extend(self, Block other, double growth):
         """Adds the block that follows. `growth` is as for `Table.extend`."""
-        if other.annotations.rows:
-            keys = other.keys_in(self.annotations, &self.annotation_keys)
-            self.annotations.extend(other.annotations, keys, growth)
-        if other.images.rows:
-            self.images.extend(other.images, other.keys_in(self.images, &self.image_keys), growth)
+        extend_table(self.annotations, other.annotations, &self.annotation_keys, growth)
+        extend_table(self.images, other.images, &self.image_keys, growth)
         append_copy(self.categories, other.categories.data, other.categories.size)
         self.lists |= other.lists
         self.end = other.end
         self.is_verbatim &= other.is_verbatim
 
-    cdef keys_in(self, Table table, unordered_map[string, int64_t]* known):
-        """The table's key for each of this block's names."""
-        cdef Py_ssize_t index, count = self.names.size // sizeof(Name)
-        if not count:
-            return None
-        cdef int64_t[::1] keys = np.empty(count, np.int64)
-        cdef Name name
-        cdef string text
-        cdef int64_t* key
-        for index in range(count):
-            name = (<Name*>self.names.data)[index]
-            text.clear()
-            if name.length:
-                text.append(self.name_text.data + name.start, name.length)
-            text.push_back(name.is_integer)
-            key = &known[0][text]
-            if key[0] == 0:
-                spelled = PyUnicode_DecodeUTF8(text.data(), name.length, NULL)
-                key[0] = table.key_of_name(int(spelled) if name.is_integer else spelled)
-            keys[index] = key[0]
-        return keys
+
+cdef extend_table(Table table, Table other, unordered_map[string, int64_t]* known, double growth):
+    cdef Py_ssize_t index, count = other.names.size // sizeof(Name)
+    cdef int64_t[::1] keys = np.empty(count, np.int64) if count else None
+    cdef Name name
+    cdef string text
+    cdef int64_t* key
+    for index in range(count):
+        name = (<Name*>other.names.data)[index]
+        text.clear()
+        if name.length:
+            text.append(other.name_text.data + name.start, name.length)
+        text.push_back(name.is_integer)
+        key = &known[0][text]
+        if key[0] == 0:
+            spelled = PyUnicode_DecodeUTF8(text.data(), name.length, NULL)
+            key[0] = table.key_of_name(int(spelled) if name.is_integer else spelled)
+        keys[index] = key[0]
+    if other.rows:
+        table.extend(other, keys, growth)
 
 
 cdef int keep(Table table, int key, const uint8_t* value, size_t length) except -1 nogil:

@@ -3,10 +3,10 @@
 cimport cython
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyObject
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -28,9 +28,16 @@ import numpy as np
 
 from .table import FIELDS, MASK_LIMITS, REQUIRED
 
+
+cdef extern from "inlining.h":
+    pass
+
+cdef extern from "Python.h":
+    Py_ssize_t PyDict_GET_SIZE(object mapping)
+
 cdef enum:
     REMEMBERED_KEYS = 32
-    LOOK_AHEAD = 4
+    LOOK_AHEAD = 12
 
 cdef object NUMPY_FLOAT = np.floating
 cdef tuple BOOLEANS = (bool, np.bool_)
@@ -69,9 +76,11 @@ cdef double convert_number(value) except? -1:
     raise BadValue("must be numeric, with a point for decimals")
 
 
-cdef list to_list(value):
-    if type(value) is list:
-        return <list>value
+cdef inline list to_list(value):
+    return <list>value if type(value) is list else convert_list(value)
+
+
+cdef list convert_list(value):
     if isinstance(value, (list, tuple)):
         return list(value)
     if hasattr(value, "tolist") and type(items := value.tolist()) is list:
@@ -146,9 +155,9 @@ cdef int read_box(value, Field field, Record* record) except -1:
     if field == POLY:
         items = flatten(items, 2, NOT_CORNERS)
     cdef Py_ssize_t count = len(items)
-    if count in (0, 8 if field == POLY else 5, 4 * (field == BBOX)):
+    if count in (4 * (field == BBOX), 8 if field == POLY else 5, 0):
         for index in range(count):
-            numbers[index] = to_number(item_at(items, index))
+            numbers[index] = number_at(items, index)
         return set_box(record, field, numbers, <int>count)
     raise BadValue(NOT_A_BOX if field == BBOX else NOT_CORNERS if field == POLY else NOT_ROTATED)
 
@@ -157,6 +166,10 @@ cdef int read_box(value, Field field, Record* record) except -1:
 cdef inline object item_at(list items, Py_ssize_t index):
     """Checked, since converting an earlier item may have run code that changed the list."""
     return items[index]
+
+
+cdef inline double number_at(list items, Py_ssize_t index) except? -1:
+    return to_number(item_at(items, index))
 
 
 cdef int read_polygons(Table table, list parts, Record* record) except -1:
@@ -179,7 +192,7 @@ cdef int read_polygons(Table table, list parts, Record* record) except -1:
         stored = <int32_t>(len(numbers) // 2)
         append_copy(table.payload, &stored, 4)
         for index in range(2 * stored):
-            coordinate = to_number(item_at(numbers, index))
+            coordinate = number_at(numbers, index)
             if fabs(coordinate) > MAX_VERTEX:
                 raise BadValue(f"has a vertex beyond the limit of {MAX_VERTEX:,} pixels")
             stored = to_fine_grid(coordinate)
@@ -197,7 +210,7 @@ cdef int read_rle(Table table, rle, Record* record) except -1:
     cdef list size = to_list(sides)
     if len(size) != 2:
         raise BadValue("must have a size of [height, width]")
-    height, width = to_number(size[0]), to_number(item_at(size, 1))
+    height, width = to_number(size[0]), number_at(size, 1)
     if not is_mask_size(height, width):
         raise BadValue(f"must have sides that are {MASK_LIMITS}")
     record.size[0], record.size[1] = <int32_t>height, <int32_t>width
@@ -239,9 +252,7 @@ cdef int read_points(Table table, value, Record* record) except -1:
         raise BadValue(problem)
     for at in range(0, len(numbers), 3):
         if table.kind == DETECTIONS or is_labelled(item_at(numbers, at + 2)):
-            add_point(
-                table, to_number(item_at(numbers, at)), to_number(item_at(numbers, at + 1)), True
-            )
+            add_point(table, number_at(numbers, at), number_at(numbers, at + 1), True)
         else:
             add_point(table, 0, 0, False)
     if table.kind == DETECTIONS and numbers and not any(map(is_confident, numbers[2::3])):
@@ -261,7 +272,7 @@ cdef bint is_labelled(visibility) except -1:
     return visibility if isinstance(visibility, BOOLEANS) else to_number(visibility) > 0
 
 
-cdef int read_field(Table table, Field field, value, Record* record) except -1:
+cdef inline int read_field(Table table, Field field, value, Record* record) except -1:
     if field == IMAGE_ID:
         record.image = to_key(table, value)
     elif field == CATEGORY_ID:
@@ -299,39 +310,43 @@ cdef class RecordReader:
     cdef Table table
     cdef dict faults
     # Records mostly repeat the same key objects in the same order, which saves looking them up.
-    cdef list last_keys
-    cdef Field last_fields[REMEMBERED_KEYS]
+    cdef PyObject* last_keys[REMEMBERED_KEYS]
+    cdef Field last_fields[REMEMBERED_KEYS]  # UNUSED if the table has no use for it
+    cdef list held_keys
 
     def __cinit__(self, Table table):
         self.table = table
         self.faults = {}
-        self.last_keys = [None] * REMEMBERED_KEYS
+        self.held_keys = [None] * REMEMBERED_KEYS
 
-    cdef inline Field field_of(self, PyObject* key, Py_ssize_t slot) except? UNUSED:
+    cdef inline Field field_of(self, PyObject* key, size_t slot) except? UNUSED:
+        cdef Field field
         slot %= REMEMBERED_KEYS
-        if PySequence_Fast_ITEMS(self.last_keys)[slot] != key:
-            self.last_keys[slot] = <object>key
-            self.last_fields[slot] = FIELDS.get(<object>key, UNUSED)
+        if self.last_keys[slot] != key:
+            self.held_keys[slot] = <object>key
+            field = FIELDS.get(<object>key, UNUSED)
+            self.last_keys[slot] = key
+            self.last_fields[slot] = field if self.table.fields >> field & 1 else UNUSED
         return self.last_fields[slot]
 
     cdef note(self, name, problem, value):
         self.faults.setdefault((name, problem), [self.table.rows, value, 0])[2] += 1
 
-    cdef int read(self, item) except -1:
+    cdef inline int read(self, Table table, item) except -1:
         cdef Record record
-        start_record(self.table, &record)
+        start_record(table, &record)
         if type(item) is dict:
             with cython.critical_section(item):  # PyDict_Next only lends its references
-                self.read_fields(item, &record)
+                self.read_fields(table, item, &record)
         elif isinstance(item, Mapping):
-            self.read_fields(dict(item), &record)
+            self.read_fields(table, dict(item), &record)
         else:
             self.note("record", "must be an object with named fields", item)
             record.flags |= BROKEN
-        return finish_record(self.table, &record)
+        return finish_record(table, &record)
 
-    cdef inline int read_fields(self, item, Record* record) except -1:
-        cdef Py_ssize_t cursor = 0
+    cdef inline int read_fields(self, Table table, item, Record* record) except -1:
+        cdef Py_ssize_t cursor = 0, unread = PyDict_GET_SIZE(item)
         cdef PyObject* key
         cdef PyObject* value
         cdef unsigned int seen = 0, absent
@@ -340,20 +355,21 @@ cdef class RecordReader:
         # Entering a `try` costs as much as a field, so it is entered again only after a fault.
         while True:
             try:
-                while PyDict_Next(item, &cursor, &key, &value):
+                while unread and PyDict_Next(item, &cursor, &key, &value):
                     held = <object>value
+                    unread -= 1
                     field = self.field_of(key, cursor)
-                    if self.table.fields >> field & 1 and held is not None:
+                    if field != UNUSED and held is not None:
                         seen |= 1 << field
-                        read_field(self.table, field, held, record)
+                        read_field(table, field, held, record)
                 break
             except BadValue as problem:
                 if self.table.kind == DETECTIONS and str(problem) == NOT_FINITE:
                     self.keep_as_infinite(field, held, record)
                 else:
                     self.discard(field, record)
-                self.note(self.last_keys[cursor % REMEMBERED_KEYS], str(problem), held)
-        if absent := lacking(self.table, record, seen):
+                self.note(self.held_keys[cursor % REMEMBERED_KEYS], str(problem), held)
+        if absent := lacking(table, record, seen):
             record.flags |= BROKEN
             for name in REQUIRED[self.table.kind]:
                 if absent >> FIELDS[name] & 1:
@@ -396,12 +412,13 @@ def read_records(Table table, list records):
         for column in (table.images, table.categories, table.values):
             (<Buffer>column).reserve(8 * rows + 1)
         table.boxes.reserve(32 * rows + 1)
+        table.flags.reserve(2 * rows + 1)
     for row in range(rows):
         if row + LOOK_AHEAD < len(records):
-            prefetch(PySequence_Fast_ITEMS(records)[row + LOOK_AHEAD])
+            prefetch(PyList_GET_ITEM(records, row + LOOK_AHEAD))
         if row % 4096 == 0:
             PyErr_CheckSignals()
-        reader.read(item_at(records, row))
+        reader.read(table, item_at(records, row))
     return reader.faults
 
 

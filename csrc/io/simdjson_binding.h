@@ -15,10 +15,6 @@
 #define SIMDJSON_IMPLEMENTATION_WESTMERE 0
 #include "simdjson.h"
 
-// The reader is a tree of small functions, and keeps its cursor in registers only as one piece.
-#undef CYTHON_INLINE
-#define CYTHON_INLINE simdjson_really_inline
-
 bool is_utf8(const uint8_t *text, size_t length) noexcept;
 
 // Reads from just past an opening quote. Returns the output's end, or null for a bad escape.

@@ -103,6 +103,7 @@ cdef class Table:
     cdef Buffer listings
     cdef Buffer rotated  # eight numbers for each row that has such a box
     cdef Buffer kept, kept_text  # other fields: a Listing with its key's index, and its JSON
+    cdef Buffer names, name_text  # as a block of JSON spells them, until it joins its document
     cdef list buffers
     cdef dict name_keys
 
@@ -154,8 +155,8 @@ cdef inline bint set_box(
     cdef uint16_t flag = HAS_POLY if field == POLY else BOX_WITH_ANGLE if field == BBOX else HAS_OBB
     cdef int index
     if field == BBOX and count == 4:
-        for index in range(4):
-            record.box[index] = numbers[index]
+        record.box[0], record.box[1] = numbers[0], numbers[1]
+        record.box[2], record.box[3] = numbers[2], numbers[3]
         record.flags |= HAS_BOX
     elif count != (8 if field == POLY else 5):
         return count == 0

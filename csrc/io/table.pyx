@@ -1,14 +1,15 @@
 """The columns that both readers fill, one record at a time."""
 
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
-from .buffer cimport Buffer, append_copy
+from .buffer cimport Buffer, append, append_copy
 from .mask_layout cimport MAX_SIDE
 
 import numpy as np
 
 cdef enum:
-    LARGE_COPY = 16384  # bytes; such a copy may wait for fresh pages, so it lets go of the GIL
+    COLUMNS = 16
 
 NO_KEY = no_key()
 FIRST_NAME = first_name()
@@ -83,8 +84,8 @@ cdef class Table:
             self.fields |= 1 << FIELDS[name]
         if with_points:
             self.fields |= 1 << KEYPOINTS | (kind == GROUND_TRUTH) << NUM_KEYPOINTS
-        self.name_keys = {}
-        self.buffers = [Buffer() for _ in range(16)]
+        self.name_keys, self.names, self.name_text = {}, Buffer(), Buffer()
+        self.buffers = [Buffer() for _ in range(COLUMNS)]
         (
             self.ids, self.images, self.categories, self.flags, self.boxes, self.values,
             self.sizes, self.mask_kinds, self.payload, self.payload_lengths, self.points,
@@ -98,7 +99,7 @@ cdef class Table:
         return key
 
     cdef clear(self):
-        self.rows = 0
+        self.rows = self.names.size = self.name_text.size = 0
         for buffer in self.buffers:
             (<Buffer>buffer).size = 0
 
@@ -108,6 +109,9 @@ cdef class Table:
         `growth` is how many times `other` may still come, so that columns seldom have to move.
         """
         cdef Buffer target, source
+        cdef void* starts[COLUMNS]
+        cdef void* ends[COLUMNS]
+        cdef size_t sizes[COLUMNS]
         cdef Listing* listings = <Listing*>other.listings.data
         cdef Py_ssize_t index, count = other.listings.size // sizeof(Listing)
         for index in range(count):
@@ -118,18 +122,19 @@ cdef class Table:
             for source in (other.ids, other.images, other.categories):
                 rename(<int64_t*>source.data, source.size // 8, 1, &keys[0])
             rename(<int64_t*>listings, count, 2, &keys[0])
-        for index in range(len(self.buffers)):
+        for index in range(COLUMNS):
             target, source = self.buffers[index], other.buffers[index]
             if source.size and target.size + source.size >= target.capacity:
                 target.reserve(max(
                     target.size + <Py_ssize_t>(source.size * (1 + growth)) + 1,
                     target.capacity + target.capacity // 2,
                 ))
-            if source.size < LARGE_COPY:
-                append_copy(target, source.data, source.size)
-            else:
-                with nogil:
-                    append_copy(target, source.data, source.size)
+            ends[index] = append(target, source.size) if source.size else NULL
+            starts[index], sizes[index] = source.data, source.size
+        with nogil:  # a copy may wait for fresh pages
+            for index in range(COLUMNS):
+                if sizes[index]:
+                    memcpy(ends[index], starts[index], sizes[index])
         self.rows += other.rows
 
     def contents(self):

@@ -21,7 +21,7 @@ from detval.utils.text import show
 def read_both(
     gt: Any, dt: Any, request: Request, reading: Reading, light: tuple[str, ...]
 ) -> tuple[GroundTruth, Detections]:
-    """Side by side where that gains: most readers but JSON's leave a core idle."""
+    """Side by side, unless the detections are in memory and so need the interpreter's lock."""
     loaded: list[GroundTruth] = []
     is_loaded, own = threading.Event(), replace(request.findings, found=[])
 
@@ -46,9 +46,12 @@ def read_both(
             return error  # the ground truth's goes first
 
     probe = Probe(dt)
-    is_slow = probe.is_folder or (probe.is_file and not probe.head.startswith(("{", "[")))
     jobs: list[Callable[[], Any]] = [ground_truth, detections]
-    first, second = parallel.run(lambda job: job(), jobs, min(request.threads, 1 + is_slow))
+    if probe.is_file and probe.head.startswith(("{", "[")):
+        first, second = parallel.share_threads(jobs, request.threads)
+    else:  # the other formats' readers leave cores idle, so they do not wait for a turn
+        threads = request.threads if probe.is_file or probe.is_folder else 1
+        first, second = parallel.run(lambda job: job(), jobs, threads)
     request.findings.found += own.found
     if isinstance(second, InputError):
         raise second

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from detval.utils.cpu_quota import cpu_quota
 from detval.utils.validation import whole_number
 
 Task = TypeVar("Task")
@@ -32,12 +33,11 @@ class _AbandonedError(Exception):
 
 
 def thread_count(requested: int | None = None) -> int:
-    """The user's choice, or else the CPUs that this process may run on."""
+    """The user's choice, or else the CPUs that this process may run on and has a quota for."""
     if requested is not None:
         return whole_number("threads", requested, 1)
-    if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_THREADS)
-    return min(os.cpu_count() or 1, _MAX_DEFAULT_THREADS)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cpus or 1, cpu_quota() or _MAX_DEFAULT_THREADS, _MAX_DEFAULT_THREADS)
 
 
 def threads_for(rows: int, threads: int) -> int:
@@ -57,6 +57,7 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
     outputs: list[Any] = [None] * len(tasks)
     failures: list[BaseException] = []
     tickets, outer = itertools.count(), getattr(_current, "failures", None)
+    turns = getattr(_current, "turns", None)
 
     def work(busy: _thread.LockType) -> None:
         with busy:
@@ -71,6 +72,10 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
             finally:
                 _current.failures = before
 
+    def help_out(busy: _thread.LockType) -> None:
+        with turns or contextlib.nullcontext():
+            work(busy)
+
     # Thread.start waits for the thread to come up: a pause for each phase, and for ever if memory
     # runs out just then. Here only work that has begun is waited for.
     locks = [threading.Lock() for _ in range(min(threads, len(tasks)))]
@@ -78,7 +83,7 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
         with contextlib.suppress(OSError, RuntimeError):  # no memory or threads to spare
             for lock in locks[1:]:
                 mmap.mmap(-1, _THREAD_HEADROOM).close()
-                _thread.start_new_thread(work, (lock,))
+                _thread.start_new_thread(help_out, (lock,))
         work(locks[0])
         _wait_for(locks)
     except BaseException as interruption:
@@ -87,6 +92,24 @@ def run(function: Callable[[Task], Output], tasks: Sequence[Task], threads: int)
     if failures:
         raise failures[0]
     return outputs
+
+
+def share_threads(jobs: Sequence[Callable[[], Output]], threads: int) -> list[Output]:
+    """Runs jobs that call `run` themselves, side by side and on `threads` threads in all.
+
+    When one job ends its thread's turn passes to another, so no core waits for a serial step.
+    """
+    turns = threading.Semaphore(max(threads - len(jobs), 0))
+
+    def take_turn(job: Callable[[], Output]) -> Output:
+        before, _current.turns = getattr(_current, "turns", None), turns
+        try:
+            return job()
+        finally:
+            _current.turns = before
+            turns.release()
+
+    return run(take_turn, jobs, threads)
 
 
 def _wait_for(locks: Sequence[_thread.LockType]) -> None:

@@ -10,11 +10,12 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from . import documents, folders, masks
+from . import documents, folders, masks, values
 
 # For each target: what makes a case from a random generator, and what checks it.
 TARGETS = {
     "json": (documents.make_text, documents.check_text),
+    "values": (values.make_values, values.check_values),
     "objects": (documents.make_objects, documents.check_objects),
     "folders": (folders.make_files, folders.check_files),
     "rle": (masks.make_rle, masks.check_rle),

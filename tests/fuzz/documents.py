@@ -9,6 +9,8 @@ import numpy as np
 import detval
 from detval.cli.check import check
 from detval.core.box_formats import BOX_FORMATS, LAYOUTS
+from detval.io.json_text import parse_json
+from detval.io.sources import Source
 from detval.options import make_settings
 from detval.utils.text import printable
 
@@ -74,11 +76,21 @@ def _seed_case(rng):
 def make_text(rng):
     case, side = _seed_case(rng), rng.choice(["gt", "dt"])
     layout = {"indent": rng.choice([None, None, 1]), "sort_keys": rng.random() < 0.3}
-    text = json.dumps(case.pop(side), ensure_ascii=rng.random() < 0.5, **layout).encode()
+    layout["ensure_ascii"], lines = rng.random() < 0.5, [case.pop(side)]
+    if isinstance(lines[0], list) and rng.random() < 0.4:
+        lines = [[record] if rng.random() < 0.2 else record for record in lines[0]]
+    text = rng.choice(["\n", "\r\n"]).join(json.dumps(line, **layout) for line in lines).encode()
     for _ in few(rng):
         text = rng.choice([mutate_bytes, mutate_token, mutate_token])(rng, text)
     reading = {"block_bytes": rng.choice([9, 40, 150, 700, 1 << 20]), "threads": rng.randint(1, 3)}
     return case | {"side": side, "text": text.decode("latin-1"), "reading": reading}
+
+
+def _parse_lines(text):
+    try:
+        return parse_json(Source("text", text))
+    except detval.InputError:
+        return None
 
 
 def check_text(case):
@@ -95,8 +107,9 @@ def check_text(case):
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError) as error:
-        assert result is None or "Extra data" in str(error)  # which may be JSON Lines
-        return "not JSON"
+        if "Extra data" not in str(error) or (parsed := _parse_lines(text)) is None:
+            assert result is None
+            return "not JSON"
     assert result == (outcome_of(parsed) if isinstance(parsed, list | dict) else None)
     return "refused" if result is None else "scored"
 

@@ -6,7 +6,7 @@ import pytest
 from support.processes import TESTS, run_python
 
 
-@pytest.mark.parametrize("target", ["json", "objects", "folders", "rle", "polygons"])
+@pytest.mark.parametrize("target", ["json", "values", "objects", "folders", "rle", "polygons"])
 def test_target(target, tmp_path):
     arguments = [target, "--seconds", 0, "--cases", 150, "--out", tmp_path]
     done = run_python("-m", "tests.fuzz", *arguments, cwd=TESTS.parent, text=True)

@@ -2,14 +2,13 @@
 
 import json
 import random
-import struct
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import scenes
+from support import scenes, spellings
 from support.oracles import assert_same_result
-from support.readers import by_blocks, by_json_loads
+from support.readers import assert_read_as_floats, by_blocks, by_json_loads
 
 import detval
 from detval.io.formats import coco
@@ -110,25 +109,7 @@ def test_number_spellings(number):
 
 def test_random_numbers_are_rounded_as_python_rounds_them():
     rng = random.Random(0)
-
-    def number():
-        whole, fraction = (str(rng.randrange(10 ** rng.randint(1, n))) for n in (12, 21))
-        value = rng.uniform(0, 10 ** rng.randint(-4, 5))
-        single = struct.unpack("f", struct.pack("f", value))[0]
-        return rng.choice(["", "-"]) + rng.choice(
-            [
-                whole,
-                f"{whole}.{fraction}",
-                f"0.{fraction:0>9}",
-                repr(value),
-                repr(single),
-                f"{value:e}",
-            ]
-        )
-
-    boxes = (f"[{', '.join(number() for _ in range(4))}]" for _ in range(10_000))
-    text = ",".join(record_with(bbox=box, score=number()) for box in boxes)
-    assert_accepted(f"[{text}]", "dt", [5000])
+    assert_read_as_floats([spellings.number(rng) for _ in range(50_000)])
 
 
 @pytest.mark.parametrize(
@@ -192,6 +173,77 @@ def test_what_json_loads_refuses_is_declined(field, text):
         json.loads(content)
     for block_bytes in (16, 1 << 20):
         assert by_blocks(content, "dt", block_bytes, geometry=False) is None
+
+
+def test_lists_of_numbers_are_checked_like_any_other_text():
+    rng, accepted = random.Random(0), 0
+    for _ in range(4000):
+        accepted += spellings.is_taken_if_valid(spellings.number_list(rng))
+    assert 1000 < accepted < 3000
+
+
+def test_strings_are_checked_wherever_an_escape_or_another_script_falls():
+    rng, accepted = random.Random(0), 0
+    for _ in range(4000):
+        accepted += spellings.is_taken_if_valid(spellings.string(rng))
+    assert 1000 < accepted < 3000
+
+
+def test_records_that_differ_in_keys_order_and_spacing():
+    rng = random.Random(0)
+    _, detections = scenes.detector_scene(images=8)
+    extras = [
+        "s",
+        "scor",
+        "score2",
+        'score"',
+        "",
+        "k" * 27,
+        "k" * 26 + "x",
+        "k" * 60,
+        *"0123456789",
+    ]
+    texts = []
+    for record in detections:
+        keys = [a + b for a in extras for b in ("", "_", "__")][: rng.choice([0, 0, 0, 3, 54])]
+        members = list((record | dict.fromkeys(keys, 7)).items())
+        if rng.random() < 0.3:
+            rng.shuffle(members)
+        layout = LAYOUTS[rng.choice(["plain"] * 9 + list(LAYOUTS))]
+        texts.append(json.dumps(dict(members), **layout))
+    assert_accepted(f"[{', '.join(texts)}]", "dt")
+
+
+@pytest.mark.parametrize("members", [1, 26, 27, 28, 29, 40])
+@pytest.mark.parametrize("intruder", ['{"image_id": 1', ', "score": 1 "score": 2', ", }"])
+def test_a_gap_fits_only_where_it_belongs(members, intruder):
+    record = record_with(**{f"key{index}": "0" for index in range(members)})
+    text = f"[{record}, {record[:-1]}{intruder}}}]"
+    assert by_blocks(text.encode(), "dt", 1 << 20) is None
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n\t"])
+@pytest.mark.parametrize("batch_sizes", [[0], [3], [0, 0, 1, 4]], ids=["records", "lists", "mixed"])
+@pytest.mark.parametrize("iou_type", ["bbox", "segm"])
+def test_json_lines(line_end, batch_sizes, iou_type):
+    rng, lines = random.Random(0), []
+    _, detections = scenes.detector_scene(0, iou_type, images=3)
+    expected = by_json_loads(json.dumps(detections).encode(), "dt")
+    while detections:
+        size = rng.choice(batch_sizes)
+        lines.append(json.dumps(detections[:size] or detections[0]))
+        detections = detections[size or 1 :]
+    for text in (line_end.join(lines), line_end + line_end.join(lines) + line_end):
+        for block_bytes in (16, 61, 300, 4096, 1 << 20):
+            assert by_blocks(text.encode(), "dt", block_bytes, threads=2) == expected
+
+
+@pytest.mark.parametrize(
+    "layout", ["R R\nR", "R\nRR", "R,\nR", "R\nR,", "[R\nR]", "[R] [R]", "R\nR]"]
+)
+def test_lines_that_are_not_apart_are_declined(layout):
+    text = layout.replace("R", record_with()).encode()
+    assert not any(by_blocks(text, "dt", block_bytes) for block_bytes in range(8, 300))
 
 
 def test_every_truncation_is_declined():

@@ -9,6 +9,7 @@ from detval.core.ids import Ids
 from detval.errors import Findings
 from detval.io.formats.coco import _from_objects
 from detval.io.json_blocks import read_blocks
+from detval.io.json_text import parse_json
 from detval.io.request import Request
 from detval.io.sources import Source
 
@@ -48,9 +49,20 @@ def by_blocks(text, side, block_bytes, threads=1, geometry=True):
     return _lists(block.annotations.columns(), block.images.columns(), categories)
 
 
+def assert_read_as_floats(numbers):
+    """Each spelling gives the very double that `float` makes of it."""
+    records = ",".join(f'{{"image_id":1,"category_id":1,"score":{one}}}' for one in numbers)
+    block = read_blocks(Source("text", f"[{records}]".encode()), DETECTIONS, False, False, 1)
+    read = block.annotations.columns()["values"].tolist()
+    assert [one for one, x in zip(numbers, read, strict=True) if x.hex() != float(one).hex()] == []
+
+
 def by_json_loads(text, side, geometry=True):
     """None if the object reader finds a fault."""
-    parsed = json.loads(text)
+    try:
+        parsed = json.loads(text)
+    except json.JSONDecodeError:
+        parsed = parse_json(Source("text", text))  # `json`'s decoder on each line
     parsed = {"annotations": []} | parsed if isinstance(parsed, dict) else {"annotations": parsed}
     document = _from_objects(parsed, "text", Table(KINDS[side], geometry, geometry), REQUEST)
     if document.faults:
