@@ -1,14 +1,16 @@
 """A column of any values -> a few named groups."""
 
-import json
 import math
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detval.errors import InputError
-from detval.io.frames import is_missing
+from detval.io import cells
+from detval.io.fields import label_of
+from detval.io.frames import Frame, RowNames
 from detval.utils.text import show
 from detval.utils.validation import numbers, whole_number
 
@@ -16,6 +18,8 @@ MAX_BINS = 1000
 _USUAL_BINS = 5
 _FEW_NUMBERS = 12  # so many are categories rather than measurements
 _EDGE_DIGITS = 3
+# Among numbers, beside the words that any table may have. Some are a spreadsheet's errors.
+_GAPS = ("n/a", "-", "?", "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
 
 
 class Groups(NamedTuple):
@@ -24,7 +28,7 @@ class Groups(NamedTuple):
 
 
 def check_bins(bins: Any) -> int | tuple[float, ...] | None:
-    if bins is None or np.ndim(bins) == 0:
+    if not cells.is_sequence(bins) and not isinstance(bins, range):
         return None if bins is None else whole_number("bins", bins, 0, MAX_BINS)
     edges = numbers("bins", bins, MAX_BINS)
     if any(low >= high for low, high in pairwise(edges)):
@@ -34,35 +38,31 @@ def check_bins(bins: Any) -> int | tuple[float, ...] | None:
 
 def group_values(values: np.ndarray, bins: int | tuple[float, ...] | None, name: str) -> Groups:
     """Numbers are binned, unless they are few or ids, or `bins` is 0."""
+    own = list(map(label_of, values.tolist()))
+    if str in set(map(type, own)):  # so that 1 and "1" are one slice
+        own = [label if label is None else str(label) for label in own]
     distinct: dict[Any, int] = {}
-    codes = np.array([distinct.setdefault(_label(v), len(distinct)) for v in values.tolist()], int)
-    labels = [label for label in distinct if label is not None]
-    amounts = np.array([_amount(label) for label in distinct], np.float64)
-    is_numeric = np.count_nonzero(~np.isnan(amounts)) == len(labels) > 0
-    if bins and not is_numeric:
+    codes = np.array([distinct.setdefault(label, len(distinct)) for label in own], int)
+    labels, amounts = [label for label in distinct if label is not None], _amounts(list(distinct))
+    count = np.count_nonzero(~np.isnan(amounts))
+    if bins and not count:
         raise InputError(f"{show(name)} has the values {show(labels)}, so it takes no bins")
     is_id = name.lower() == "id" or name.lower().endswith(("_id", ".id", " id"))
-    if bins or (is_numeric and bins is None and len(labels) > _FEW_NUMBERS and not is_id):
+    if bins or (bins is None and count > _FEW_NUMBERS and not is_id):
         return bin_numbers(amounts[codes], bins or _USUAL_BINS)
-    labels.sort(key=_amount if is_numeric else str)
+    order = dict(zip(distinct, np.where(np.isnan(amounts), np.inf, amounts), strict=True))
+    labels.sort(key=lambda label: (order[label], str(label)))
     places = {label: place for place, label in enumerate([*labels, None])}
     return Groups(list(places), np.array([places[label] for label in distinct], np.int32)[codes])
 
 
-def _label(value: Any) -> Any:
-    if is_missing(value):
-        return None
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return value if isinstance(value, int | float) else str(value).strip()
-
-
-def _amount(label: Any) -> float:
-    """Text formats spell their numbers."""
-    try:
-        return math.nan if "_" in str(label) else float(label)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
+def _amounts(labels: list[Any]) -> np.ndarray:
+    """As a table's numbers are read. All are NaN if one is neither a number nor a gap."""
+    own = [None if isinstance(one, str) and one.lower() in _GAPS else one for one in labels]
+    if not any(isinstance(one, str) and "_" in one for one in own):  # float() would skip those
+        with suppress(InputError):
+            return cells.numbers(Frame(RowNames(""), len(own), {"": lambda: own}), "")
+    return np.full(len(labels), np.nan)
 
 
 def bin_numbers(amounts: np.ndarray, bins: int | tuple[float, ...], others: Any = ()) -> Groups:
@@ -81,7 +81,7 @@ def bin_numbers(amounts: np.ndarray, bins: int | tuple[float, ...], others: Any 
 
 def _round_quantiles(known: np.ndarray, count: int, is_whole: bool) -> tuple[float, ...]:
     exact = np.quantile(known, np.arange(1, count) / count, method="higher")
-    low, high = np.quantile(known, [0.1, 0.9])
+    low, high = np.quantile(known, [0.1, 0.9], method="nearest").tolist()
     edges = set()
     for edge in exact.tolist():
         # Time stamps are large and close together, so their spread sets the digits.

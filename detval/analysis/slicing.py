@@ -1,7 +1,7 @@
 """An attribute -> the slice that each object and each detection belongs to."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,8 @@ from detval.analysis.outcomes import Outcomes
 from detval.core.dataset import Instances
 from detval.core.matching import Matches
 from detval.errors import InputError
-from detval.io.fields import Field, field_of_table
+from detval.io.fields import Field
+from detval.io.side_table import field_of_table, open_side_table
 from detval.protocols.rules import LARGE, MEDIUM, SMALL
 from detval.utils.text import show
 from detval.utils.validation import instance
@@ -52,6 +53,18 @@ def slice_by(
     if field.of_images:
         return _of_images(matches, name, groups)
     return Slicing(name, groups.labels, groups.codes, None)
+
+
+def tables_for(names: Sequence[str], table: Any) -> dict[str, Any]:
+    """One table may serve several attributes: each gets it, read once, or None if it lacks it."""
+    if table is None or not names:
+        return dict.fromkeys(names)
+    names = sorted(names, key=lambda name: find_built_in(name) is not None)
+    frame = open_side_table(table, names)
+    own = [name for name in names if name in frame.readers]
+    if not own and not find_built_in(names[0]):  # it was meant for that one, whose error says so
+        own = [names[0]]
+    return {name: frame if name in own else None for name in names}
 
 
 def _of_images(matches: Matches, name: str, groups: Groups) -> Slicing:
@@ -123,7 +136,9 @@ def _objects_in_image(outcomes: Outcomes, name: str, bins: Any) -> Slicing:
 def _folder(outcomes: Outcomes, name: str, bins: Any) -> Slicing:
     paths = outcomes.matches.dataset.images.file_names()
     folders = [path and (posixpath.dirname(path.replace("\\", "/")) or ".") for path in paths]
-    return _of_images(outcomes.matches, name, group_values(np.array(folders, object), 0, name))
+    return _of_images(
+        outcomes.matches, name, group_values(np.array(folders, object), bins or 0, name)
+    )
 
 
 BUILT_IN = {

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     assert old is not None
     candidates = dict(zip(names, results, strict=True))
-    failures = _failures(given, old, candidates, arguments.table)
+    failures = _failures(given, old, candidates, gates.tables_of(given, arguments.table))
     resamples = 0 if arguments.changes else arguments.resamples
     ranking = compare(old, candidates, resamples, arguments.seed, confidence=arguments.confidence)
     answer = _changes(ranking, arguments) if arguments.changes else _scores(ranking, arguments)
@@ -56,13 +56,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _failures(
-    given: list[gates.Gate], old: Result, candidates: dict[str, Result], table: Any
+    given: list[gates.Gate], old: Result, candidates: dict[str, Result], tables: dict[str, Any]
 ) -> list[str]:
     failures = []
     for gate in given:
-        before = gate.measure(old, table)
+        before = gate.measure(old, tables)
         for name, new in candidates.items():
-            if not (drop := before - gate.measure(new, table)) <= gate.limit + _ROUNDING:
+            if not (drop := before - gate.measure(new, tables)) <= gate.limit + _ROUNDING:
                 owner = f" of {printable(name)}" * (len(candidates) > 1)
                 words = "is undefined" if math.isnan(drop) else f"dropped by {drop:.6g}"
                 failures.append(f"{gate.name}{owner} {words}, and may drop by at most {gate.limit}")

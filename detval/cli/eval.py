@@ -17,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = options.settings_from(arguments)
     given = gates.parse_gates("--fail-under", arguments.gates, settings)
+    tables = gates.tables_of(given, arguments.table)
     result = options.evaluate_files(arguments, settings, gates.fields_of(given))
-    values = [gate.measure(result, arguments.table) for gate in given]
+    values = [gate.measure(result, tables) for gate in given]
     metrics, classes = result.to_dict(), result.per_class()
     answer = Answer(
         [result, classes] if arguments.per_class else [result],

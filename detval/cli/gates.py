@@ -1,7 +1,6 @@
 """Gates: the figures that --fail-under and --max-drop name, and their values in a result."""
 
 import argparse
-import json
 import math
 import re
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 
 from detval import analysis
 from detval.cli.options import FLAGS
+from detval.core.ids import loosely
 from detval.errors import InputError
 from detval.result import Result
 from detval.settings import Settings
@@ -33,10 +33,11 @@ class Gate(NamedTuple):
     field: str | None = None  # of a slice
     value: str | None = None
 
-    def measure(self, result: Result, table: Any) -> float:
+    def measure(self, result: Result, tables: dict[str, Any]) -> float:
+        """`tables` is from `tables_of`."""
         index = result._index(self.category)
         if self.field is not None:
-            return self._in_slice(result, index, table)
+            return self._in_slice(result, index, tables[self.field])
         if self.score is not None:
             at = result.at(self.score)
             own = at.columns()[self.metric] if index is None else at.per_class[self.metric][index]
@@ -47,10 +48,9 @@ class Gate(NamedTuple):
 
     def _in_slice(self, result: Result, index: int | None, table: Any) -> float:
         assert self.field is not None
-        is_built_in = analysis.slicing.find_built_in(self.field) is not None
-        slicing = result._slicing(self.field, None if is_built_in else table)
+        slicing = result._slicing(self.field, table)
         labels = [label for label in slicing.labels if label is not None]
-        if self._place(slicing.labels) is None and not is_built_in:  # one of many numbers?
+        if self._place(labels) is None:  # one of many numbers?
             slicing = result._slicing(self.field, table, bins=0)
         if (place := self._place(slicing.labels)) is None:
             raise InputError(
@@ -62,9 +62,21 @@ class Gate(NamedTuple):
         return float(analysis.slices.slice_figures(scores, kept, index)[self.metric][place])
 
     def _place(self, labels: list[Any]) -> int | None:
-        """A flag may be spelled as in JSON."""
-        spellings = [{str(one), json.dumps(one)} for one in labels if one is not None]
-        return next((at for at, own in enumerate(spellings) if self.value in own), None)
+        """Flags and numbers may be spelled in another way, if only one label is meant."""
+        for reading in (str, _flag_or_number):
+            wanted = reading(str(self.value))
+            places = [
+                place
+                for place, label in enumerate(labels)
+                if label is not None and reading(str(label)) == wanted
+            ]
+            if len(places) == 1:
+                return places[0]
+        return None
+
+
+def _flag_or_number(text: str) -> Any:
+    return text.lower() if text.lower() in ("true", "false") else loosely(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser, flag: str, failure: str) -> None:
@@ -119,3 +131,8 @@ def _gate(flag: str, name: str, limit: float, settings: Settings) -> Gate:
 
 def fields_of(gates: list[Gate]) -> list[str]:
     return [gate.field for gate in gates if gate.field is not None]
+
+
+def tables_of(gates: list[Gate], table: Any) -> dict[str, Any]:
+    """For each gate's field: the side table, if the field is one of its columns."""
+    return analysis.slicing.tables_for(fields, table) if (fields := fields_of(gates)) else {}

@@ -1,34 +1,50 @@
-"""The fields that no evaluation needs: from the ground truth, or from a table beside it."""
+"""The fields of the ground truth that no evaluation needs."""
 
+import json
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval.core.annotations import Images
 from detval.core.dataset import Dataset
-from detval.core.ids import Ids
-from detval.core.names import find_file_names
 from detval.errors import Findings, InputError
-from detval.io import cells, read_ground_truth, roles
-from detval.io.catalogues import by_name, to_attribute
+from detval.io import read_ground_truth
+from detval.io.catalogues import to_attribute
 from detval.io.columns import GroundTruth
-from detval.io.files import Probe
-from detval.io.formats.table import open_table
-from detval.io.frames import Frame, RowNames
+from detval.io.frames import is_missing
 from detval.io.origin import Origin
 from detval.io.request import Request
 from detval.utils.text import show
 
 _OWNERS = ("images", "annotations")
 _NESTS = ("attributes", "flags")  # where labelling tools keep the user's own fields
-_OBJECT_IDS = ("objectid", "annotationid", "annid")
 
 
 class Field(NamedTuple):
     values: np.ndarray  # None or NaN where there is none
     of_images: bool  # or else of the objects
+
+
+def label_of(value: Any) -> Any:
+    """A field's value as a plain number or as text, or None if it is missing."""
+    if isinstance(value, np.datetime64):
+        value = np.datetime_as_string(value, "auto")
+    elif isinstance(value, np.floating):
+        value = float(str(value))  # a float32 keeps its few digits
+    elif isinstance(value, np.ndarray | np.generic) and value.dtype.kind != "m":
+        value = value.tolist()
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if is_missing(value):
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # a gap turns a data frame's integers into floats
+    if isinstance(value, int | float):
+        return value
+    text = unicodedata.normalize("NFC", str(value).strip())
+    return None if text == "NaT" else text
 
 
 def _split(name: str) -> tuple[tuple[str, ...], str]:
@@ -105,55 +121,3 @@ def with_field(loaded: GroundTruth, origin: Origin | None, name: str, threads: i
 def spread(values: Any, rows: np.ndarray) -> np.ndarray:
     """`values[rows]`, with None for a row of -1."""
     return np.append(to_attribute(values).astype(object), np.array([None]))[rows]
-
-
-def field_of_table(given: Any, name: str, images: Images, object_ids: Ids | None) -> Field:
-    """A column of a table that has a row for each image, or for each object."""
-    frame = _open(given, name)
-    source, titles = frame.locate.source, [title for title in frame.readers if title != name]
-    if name not in frame.readers:
-        raise InputError(f"{source} has no column {show(name)}, only {show(titles)}")
-    found = roles.find_roles(titles, None, source)
-    of_objects = [title for title in titles if roles.plain(title) in _OBJECT_IDS]
-    key = next(iter(of_objects or found.get("image") or found.get("image_id") or ()), None)
-    if (key := key or next(iter(found.get("id", ())), None)) is None:
-        raise InputError(
-            f"{source} needs a column file_name, image_id or object_id to be joined by, but has "
-            f"only {show(titles)}"
-        )
-    keys = cells.coded(frame, key)
-    ids = Ids.of(["" if value is None else value for value in keys.values])
-    if of_objects:
-        if object_ids is None:
-            raise InputError(f"{source} goes by {key}, but the ground truth's objects have no ids")
-        owners, _, indices = object_ids.distinct()
-        targets = owners.find(ids)
-    else:
-        owners, indices = images.ids, np.arange(len(images.ids))
-        ways = [owners.find(ids), find_file_names(ids, images)]
-        first, second = ways[::-1] if roles.role_of(key) == "image" else ways
-        targets = first if (first >= 0).any() else second
-    if not (targets >= 0).any():
-        raise InputError(
-            f"{source} has the {key} {show(keys.values)}, but none of them names exactly one of "
-            f"the evaluation's {'objects' if of_objects else 'images'}"
-        )
-    column, targets = cells.coded(frame, name), targets[keys.codes]
-    rows, codes = np.flatnonzero(targets >= 0), np.full(len(owners), -1)
-    codes[targets[rows]] = column.codes[rows]
-    if len(torn := rows[codes[targets[rows]] != column.codes[rows]]):
-        raise InputError(
-            f"{frame.locate(torn[0])} and a later row give the {key} "
-            f"{show(keys.values[keys.codes[torn[0]]])} different values of {show(name)}"
-        )
-    return Field(spread(column.values, codes[indices]), not of_objects)
-
-
-def _open(given: Any, name: str) -> Frame:
-    if not isinstance(given, Mapping):
-        return open_table(Probe(given), "table", Request(None, 1, Findings(), (name,)))
-    if not all(map(cells.is_sequence, given.values())):
-        given = {"image_id": list(given), name: list(given.values())}
-    columns = by_name(given, "table", "a mapping")
-    readers: Any = {str(title): column.tolist for title, column in columns.items()}
-    return Frame(RowNames("table"), max(map(len, columns.values()), default=0), readers)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.analysis.slicing import BUILT_IN, Slicing, find_built_in
+from detval.analysis.slicing import BUILT_IN, Slicing, find_built_in, tables_for
 from detval.analysis.tide import KINDS
 from detval.comparison import Comparison
 from detval.errors import InputError
@@ -37,13 +37,10 @@ def slice_columns(
     result: Result, records: Records, by: list[str], table: Any, min_score: float | None
 ) -> list[dict[str, Any]]:
     """The attributes that were asked for, with their scores, and then the built-in ones."""
-    iou, attributes = records.outcomes.iou, []
-    for name in by:
-        own = None if find_built_in(name) else table
-        slicing, scores = (
-            result._slicing(name, own, None, iou),
-            result.by(name, min_score, iou, table=own),
-        )
+    iou, attributes, tables = records.outcomes.iou, [], tables_for(by, table)
+    for name in dict.fromkeys(by):
+        slicing = result._slicing(name, tables[name], None, iou)
+        scores = result.by(name, min_score, iou, table=tables[name])
         attributes.append(records.slices(slicing) | _scores(slicing, scores))
     for name, built_in in BUILT_IN.items():
         if built_in not in map(find_built_in, by):

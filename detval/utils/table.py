@@ -79,7 +79,9 @@ def _csv_cells(part: Any) -> Iterable[Any]:
 def _csv_cell(value: Any) -> str:
     from detval.utils.spreadsheet import text_cell
 
-    return text_cell(value) if isinstance(value, str) else "" if value is None else repr(value)
+    if value is None:
+        return ""
+    return repr(value) if isinstance(value, int | float) else text_cell(str(value))
 
 
 def _spelled(columns: list[Any], spellers: list[Speller]) -> Iterator[Iterator[tuple[Any, ...]]]:

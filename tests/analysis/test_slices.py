@@ -126,6 +126,8 @@ def test_built_in_attributes():
     found = [detection(1, 1, [0, 0, 90, 30], 0.9), detection(3, 1, [0, 0, 80, 20], 0.8)]
     result = quietly(gt, found)
     assert result.by("folder")["folder"] == [".", "day", "night"]
+    with pytest.raises(detval.InputError, match="takes no bins"):
+        result.by("folder", bins=2)
     assert result.by("objects in image")["objects in image"] == [0, 1, 2]
     assert result.by("images.size")["images.size"] == [7]
     shapes = result.by("aspect_ratio")
@@ -162,11 +164,77 @@ def test_every_kind_of_side_table_joins_alike(write):
         ({"table": "absent.csv"}, "absent.csv"),
         ({"bins": 3}, "takes no bins"),
         ({"bins": [2, 1]}, "rising edges"),
+        ({"bins": [[1], [2, 3]]}, "bins must be numbers"),
     ],
 )
 def test_bad_arguments(keywords, message):
     with pytest.raises(detval.InputError, match=message):
         quietly(*with_cameras()).by("camera", **keywords)
+
+
+def named(*file_names):
+    gt = catalogue(range(len(file_names)), [1])
+    for image, name in zip(gt["images"], file_names, strict=True):
+        image["file_name"] = name
+        annotate(gt, image["id"], 1, [0, 0, 9, 9])
+    return quietly(gt, [])
+
+
+@pytest.mark.parametrize(
+    ("file_names", "listed"),
+    [
+        (["0001", "0002"], ["0001.jpg", "0002.png"]),  # as YOLO's labels name them
+        (["day/1.jpg", "night/1.jpg"], ["/data/day/1.jpg", "C:\\data\\night\\1.jpg"]),
+        (["val/1.jpg", "val/2.jpg"], ["val/1.jpg", "val/2.jpg", "train/1.jpg"]),
+        (["1.2.dcm", "1.3.dcm"], ["1.2", "1.3"]),
+        (["0001.jpg", "-x.jpg"], [1, "'-x.jpg"]),
+    ],
+)
+def test_a_row_goes_to_the_image_that_its_name_fits_best(file_names, listed):
+    table = {"file_name": listed, "camera": list("abc")[: len(listed)]}
+    for index, camera in enumerate("ab"):
+        result = named(*file_names).subset([index])
+        assert result.by("camera", table=table, **QUICK)["camera"] == [camera]
+    assert named(*file_names).by("camera", table=table, **QUICK)["camera"] == ["a", "b"]
+
+
+def test_a_table_joins_by_id_where_its_file_names_are_unknown():
+    result = named("", "")
+    table = pd.DataFrame({"file_name": ["x.jpg", "y.jpg"], "image_id": [1, 0], "lens": ["a", "b"]})
+    for form in (table, table.set_index("image_id")["lens"]):
+        assert result.subset([0]).by("lens", table=form, **QUICK)["lens"] == ["b"]
+    with pytest.raises(detval.InputError, match="only counts its rows"):
+        result.by("lens", table=table["lens"])
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([1, "1", 1.0], ["1"]),
+        ([True, False, None], [False, True, None]),
+        ([2, np.nan, 0.5], [0.5, 2, None]),
+        ([["a"], [], ["a"]], ['["a"]', "[]"]),
+        ([{"a": 1}, {"a": 2}, None], ['{"a": 1}', '{"a": 2}', None]),
+        (np.array(["2024-03-01", "NaT", "NaT"], "M8[ns]"), ["2024-03-01", None]),
+        ([pd.Timestamp("2024-03-01 12:30"), pd.NaT, None], ["2024-03-01 12:30:00", None]),
+        (["caf\u00e9", "cafe\u0301", " "], ["caf\u00e9", None]),
+        (["10", "none", "9"], ["9", "10", "none"]),
+    ],
+)
+def test_odd_values_are_the_same_in_a_field_and_in_a_table(values, labels):
+    gt = catalogue(range(3), [1])
+    for image, value in zip(gt["images"], values, strict=True):
+        image["v"] = value
+    for table in (None, {"image_id": [0, 1, 2], "v": values}):
+        assert quietly(gt, []).by("v", table=table, **QUICK)["v"] == labels
+
+
+@pytest.mark.parametrize("gap", ["NA", "nan", "n/a", "#DIV/0!", ""])
+@pytest.mark.parametrize("point", ".,")
+def test_spelled_numbers_are_binned_despite_gaps_and_commas(gap, point):
+    spelled = group_values(np.array([gap, *(f"{n}{point}5" for n in range(30))]), None, "speed")
+    plain = group_values(np.append(np.nan, np.arange(30) + 0.5), None, "speed")
+    assert (spelled.labels, spelled.codes.tolist()) == (plain.labels, plain.codes.tolist())
 
 
 def test_each_format_gives_its_own_fields(tmp_path):

@@ -127,6 +127,30 @@ def test_gates_and_slices_take_a_side_table_and_a_pipe(write, capsys):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_gate_takes_the_tables_column_if_it_has_one_and_else_the_field(write, capsys):
+    rows = [f"{id_},{'large' if id_ < 9 else 'small'},{id_ < 9},{id_ % 9}.0" for id_ in range(41)]
+    table = write("side.csv", "\n".join(["image_id,size,night,lens", *rows]).encode())
+    first, words = RESULT.subset(range(1, 9)).map, ["eval", GT, DETECTIONS, "--table", str(table)]
+    figures = {
+        "mAP[size=large]": first,
+        "mAP[night=true]": first,
+        "mAP[lens=0]": RESULT.subset(range(9, 41, 9)).map,
+        "mAP[object_size=large]": RESULT.to_dict()["AP_large"],
+        "mAP[width=640]": RESULT.map,
+    }
+    for gap, failures in ((-1e-9, 0), (1e-9, len(figures))):
+        gates = [f"--fail-under={name}={value + gap}" for name, value in figures.items()]
+        assert main([*words, *gates]) == bool(failures)
+        assert capsys.readouterr().err.count("gate failed") == failures
+    assert main([*words, "--fail-under", "mAP[width=640]=0"]) == 2
+    assert "side.csv has no column 'width'" in capsys.readouterr().err
+
+
+def test_any_name_of_a_model_is_one_cell():
+    text = detval.compare(OLD, {("lr", 0.1): RESULT}, 0).candidates.to_csv()
+    assert [len(row) for row in csv.reader(io.StringIO(text))] == [9, 9]
+
+
 def test_several_candidates_are_ranked_and_each_is_gated(write, capsys):
     with open(DETECTIONS) as file:
         half = write("half.json", json.load(file)[::2])
