@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from detval.core.names import IMAGE_SUFFIXES, without_suffix
 from detval.errors import InputError
 from detval.utils.extras import require
 from detval.utils.text import show
@@ -20,6 +21,7 @@ _THUMBNAIL_SIDE = 640
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _ORIENTATION_TAG = 0x0112
 _QUARTER_TURNS = (5, 6, 7, 8)
+_OUTSIDE = "Not read: the file_name leads outside the image folder."
 
 
 class NoPhoto(Exception):
@@ -57,15 +59,26 @@ class ImageFolder:
         except Exception:  # each of Pillow's decoders fails in its own way
             raise NoPhoto("The file cannot be read as an image.") from None
 
-    def _locate(self, file_name: str) -> Path:
+    def name_within(self, file_name: str) -> str:
+        """Relative, with slashes, and with the suffix that a label file's name does not tell."""
         if not file_name:
             raise NoPhoto("The ground truth gives no file_name.")
-        path = Path(os.path.normpath(self._root / file_name))
+        path = Path(os.path.normpath(self._root / file_name.replace("\\", "/")))
         # The spelling is checked first, since even looking at a path can reach a network share.
-        is_inside = path.is_relative_to(self._root) or path.is_relative_to(self._as_given)
+        roots = [root for root in (self._root, self._as_given) if path.is_relative_to(root)]
+        if not roots:
+            raise NoPhoto(_OUTSIDE)
+        name = path.relative_to(roots[0]).as_posix()
+        if without_suffix(name) != name:
+            return name
+        names = (name + end for end in ("", *IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)))
+        return next((own for own in names if os.path.isfile(self._root / own)), name)
+
+    def _locate(self, file_name: str) -> Path:
+        path = self._root / self.name_within(file_name)
         try:
-            if not (is_inside and self.holds(path)):
-                raise NoPhoto("Not read: the file_name leads outside the image folder.")
+            if not self.holds(path):
+                raise NoPhoto(_OUTSIDE)
             if path.is_file():
                 return path
         except (OSError, ValueError):  # not a name that the system allows

@@ -87,7 +87,8 @@ class Drawings:
             listed = tuple(self.sizes[index].astype(int).tolist()) if is_known else (0, 0)
             try:
                 if folder is None or link is not None:
-                    urls[index] = _relative_url(names[index])
+                    name = folder.name_within(names[index]) if folder else names[index]
+                    urls[index] = _relative_url(name)
                     continue
                 urls[index], size = folder.thumbnail(names[index], listed)
             except NoPhoto as reason:
@@ -103,7 +104,7 @@ class Drawings:
             "ids": [printable(str(id_)) for id_ in images.ids.tolist()],
             "names": list(map(printable, names)),
             "folder": None if link is None else _folder_url(link),
-            "urls": urls, "notes": notes, "areSized": self.is_sized,
+            "urls": urls, "notes": notes, "areSized": self.is_sized, "areNominal": is_nominal,
             "widths": sizes[:, 0], "heights": sizes[:, 1],
             "xSteps": steps[:, 0], "ySteps": steps[:, 1],
         }  # fmt: skip

@@ -81,7 +81,8 @@ def render(
     """
     _check_subjects(result, comparison)
     iou, worst, by = number("iou", iou, 0, 1), whole_number("worst", worst, 0), as_list(by)
-    if link is not None and not isinstance(link, str | os.PathLike):
+    by = [instance("by", name, str, "give the names of attributes") for name in by]
+    if link is not None and (not isinstance(link, str | os.PathLike) or "://" in str(link)):
         raise InputError(f"link must be the path of the image folder, not {show(link)}")
     folder = None if images is None else ImageFolder(images)
     # The result keeps only its latest outcomes, so those that are used throughout come last.

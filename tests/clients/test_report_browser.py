@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support import layouts
 from support.picture_cases import (
     BASELINE,
     DETECTIONS,
@@ -15,7 +16,7 @@ from support.picture_cases import (
     quietly,
     with_classes,
 )
-from support.scenes import detector_scene
+from support.scenes import catalogue, detector_scene
 
 import detval
 from detval.report import render
@@ -180,6 +181,8 @@ def test_the_keyboard_leads_from_a_class_to_an_image_and_back(show):
     whole = page.get_attribute("#stage svg", "viewBox")
     page.keyboard.press("z")
     assert page.get_attribute("#stage svg", "viewBox") != whole
+    page.keyboard.press("Shift+Z")
+    assert page.get_attribute("#stage svg", "viewBox") == whole
     page.keyboard.press("Escape")
     assert not page.is_visible("#viewer")
     assert page.evaluate("document.activeElement.closest('#crops') !== null")
@@ -288,6 +291,38 @@ def test_pictures_show_under_the_shapes_of_the_chosen_sides(way, show, tmp_path)
     assert page.locator("#stage .object:visible").count()
     page.uncheck("#show-objects")
     assert not page.locator("#stage .object:visible").count()
+
+
+def test_linked_pictures_give_fractional_labels_their_shape(show, tmp_path):
+    gt, detections = layouts.data_set()
+    labels = layouts.yolo(gt, tmp_path / "set", with_images=False)
+    result = quietly(labels, layouts.yolo_files(gt, detections, tmp_path / "found"))
+    page = show(result, images=layouts.pictures(gt, tmp_path / "photos"), link="photos")
+    [(image, objects), *_] = layouts.by_image(gt, gt["annotations"])
+    page.fill("#image-search", image["id"])
+    page.locator("#tiles button").first.click()
+    page.wait_for_selector(f'#stage svg[viewBox="0 0 {image["width"]} {image["height"]}"]')
+    box = page.locator("#stage .object path").first.evaluate(
+        "(path) => { const b = path.getBBox(); return [b.x, b.y, b.width, b.height]; }"
+    )
+    assert any(box == pytest.approx(one["bbox"], abs=1) for one in objects)
+    assert page.inner_text("#viewer-note") == ""
+
+
+def test_the_keyboard_goes_on_at_what_is_newly_shown(show):
+    page = show(detval.evaluate(GT, DETECTIONS))
+    shown = page.locator("#crops figure").count()
+    page.locator("#crops-more").press("Enter")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#viewer-place").startswith(f"{shown + 1} of")
+
+
+def test_an_image_is_found_by_an_id_with_capitals(show):
+    gt = catalogue(["Aa", "Bb"], [1])
+    gt["images"][1]["file_name"] = "x.jpg"
+    page = show(quietly(gt, []))
+    page.fill("#image-search", "Bb")
+    assert page.inner_text("#image-count") == "1"
 
 
 def test_the_page_works_in_a_notebooks_frame(show):

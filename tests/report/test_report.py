@@ -207,6 +207,28 @@ def test_links_are_relative_and_stay_inside_the_folder(tmp_path, photos, write):
     assert images["urls"] == {"0": "day/a%20%231%3F.png", "1": "http%3A/x/a"}
 
 
+@pytest.mark.parametrize("name", ["day/a", "day\\a.png", "{}/day/a.png"])
+def test_a_picture_is_found_however_its_name_is_spelled(name, tmp_path, photos, write):
+    gt, detections = detector_scene()
+    gt["images"][0]["file_name"] = name.format(photos)
+    words = write("gt.json", gt), write("dt.json", detections), "--images", photos
+    assert list(report(tmp_path, *words).data["images"]["urls"]) == ["0"]
+    assert report(tmp_path, *words, "--link").data["images"]["urls"]["0"] == "day/a.png"
+
+
+def test_one_table_serves_the_attributes_that_it_has(tmp_path, write):
+    table = write("side.csv", b"image_id,folder\n1,old\n2,new")
+    words = GT, DETECTIONS, "--table", table, "--by", "folder", "--by", "width"
+    labels = [one["labels"] for one in report(tmp_path, *words).data["slices"]]
+    assert labels[:2] == [["new", "old", "n/a"], ["640", "n/a"]]
+
+
+@pytest.mark.parametrize("keywords", [{"link": "https://example.com/photos"}, {"by": [3]}])
+def test_bad_keywords(keywords):
+    with pytest.raises(detval.InputError, match=f"{next(iter(keywords))} must be"):
+        render(detval.evaluate(GT, DETECTIONS), **keywords)
+
+
 @needs_posix
 def test_a_file_name_cannot_reach_outside_the_folder(tmp_path, photos):
     private = tmp_path / "photos-private"

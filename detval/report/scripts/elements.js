@@ -38,8 +38,12 @@ class Pages {
   constructor(id, size, redraw, first = size) {
     Object.assign(this, { first, limit: first, more: byId(`${id}-more`) });
     this.more.addEventListener("click", () => {
+      const shown = this.limit;
       this.limit += size;
       redraw();
+      // The keyboard goes on from the first new item, and this button may be gone.
+      const items = byId(id).querySelectorAll("figure button, tbody button");
+      items[shown]?.focus({ preventScroll: true });
     });
   }
 

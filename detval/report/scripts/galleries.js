@@ -89,7 +89,7 @@ function showImages(pages, view) {
     .filter(
       (image) =>
         !wanted ||
-        data.images.ids[image] === wanted ||
+        data.images.ids[image].toLowerCase() === wanted ||
         imageName(image).toLowerCase().includes(wanted),
     )
     .sort((a, b) => counts[b] - counts[a]);
@@ -150,12 +150,17 @@ const viewer = {
 
   // Only the browser sees a linked file.
   check(image) {
-    const { widths, heights, areSized, notes } = data.images;
+    const { widths, heights, areSized, areNominal, xSteps, ySteps, notes } = data.images;
     const note = (text) =>
       this.item.image === image && (byId("viewer-note").textContent = notes[image] = text);
     const load = ({ target: { naturalWidth: width, naturalHeight: height } }) => {
-      if (!areSized[image]) {
-        [widths[image], heights[image], areSized[image]] = [width, height, 1];
+      if (areNominal[image]) {
+        // The labels are fractions of the sides.
+        xSteps[image] *= width / widths[image];
+        ySteps[image] *= height / heights[image];
+      }
+      if (areNominal[image] || !areSized[image]) {
+        [widths[image], heights[image], areSized[image], areNominal[image]] = [width, height, 1, 0];
         this.zoom(null);
       } else if (width !== widths[image] || height !== heights[image]) {
         note(
@@ -214,6 +219,7 @@ const viewer = {
       ArrowLeft: () => this.step(-1),
       ArrowRight: () => this.step(1),
       z: () => this.toggleZoom(),
+      Z: () => this.toggleZoom(),
     };
     byId("previous").addEventListener("click", actions.ArrowLeft);
     byId("next").addEventListener("click", actions.ArrowRight);
