@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, overload
@@ -95,6 +95,9 @@ class Ranking(Displayed):
 
     def __getitem__(self, name: Any) -> Comparison:
         return self.comparisons[name]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.comparisons)
 
     @property
     def per_class(self) -> Table:

@@ -235,3 +235,10 @@ def test_changes_are_where_the_objects_fates_differ(score, baseline_score):
     table = detval.compare(old, new, 0).changes(score, baseline_score=baseline_score)
     assert dict(zip(table["row"].tolist(), table["change"], strict=True)) == expected
     assert table["change"] == sorted(expected.values(), reverse=True) != []
+
+
+def test_a_ranking_lists_its_names_with_the_best_first():
+    gt, detections = detector_scene()
+    good, poor = quietly(gt, detections), quietly(gt, detections[::3])
+    ranking = detval.compare(poor, {"poor": poor, "good": good}, 0)
+    assert (list(ranking), "poor" in ranking) == (["good", "poor"], True)

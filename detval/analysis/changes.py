@@ -34,5 +34,5 @@ def changes(
         object_id=object_ids(dataset, rows),
         baseline_score=old[changed],
         candidate_score=new[changed],
-        **boxes_of(dataset, dataset.objects, rows),
+        **boxes_of(dataset, dataset.objects, rows, candidate.matches.settings.geometry),
     )

@@ -39,7 +39,10 @@ def issue_table(matches: Matches, suspects: Suspects) -> Table:
     images = dataset.images.take(
         merged(objects.images[object_rows], detections.images[detection_rows], -1)
     )
-    boxes = boxes_of(dataset, objects, object_rows), boxes_of(dataset, detections, detection_rows)
+    boxes = [
+        boxes_of(dataset, side, rows, matches.settings.geometry)
+        for side, rows in ((objects, object_rows), (detections, detection_rows))
+    ]
     names = [*dataset.categories.labels(), None]
     detected = merged(None, detections.classes[detection_rows], -1)
     labelled = pick(names, merged(objects.classes[object_rows], -1, -1))

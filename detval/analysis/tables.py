@@ -8,6 +8,7 @@ import numpy as np
 from detval.analysis.outcomes import Outcomes
 from detval.analysis.tide import ANY_OVERLAP, KINDS, classify, usual_background
 from detval.core.dataset import NOMINAL_SIDE, Dataset, Instances, spans
+from detval.geometry.base import Geometry
 from detval.metrics.counts import Confusion
 from detval.utils import parallel
 from detval.utils.table import Table
@@ -50,9 +51,16 @@ def whereabouts(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dic
     }
 
 
-def boxes_of(dataset: Dataset, instances: Instances, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """In pixels, or as fractions where the image's size is not known."""
+def boxes_of(
+    dataset: Dataset, instances: Instances, rows: np.ndarray, geometry: Geometry | None = None
+) -> dict[str, np.ndarray]:
+    """In pixels, or as fractions where the image's size is not known.
+
+    With its `geometry`, a mask or a pose that was given without a box gets the one around it.
+    """
     boxes = instances.boxes.take(rows, axis=0)
+    if geometry is not None and (lacking := np.isnan(boxes[:, 0])).any():
+        boxes[lacking] = geometry.hulls(instances, rows[lacking].astype(np.int32))
     if dataset.images.any_has("nominal size"):
         boxes[dataset.images.has("nominal size")[instances.images[rows]]] /= NOMINAL_SIDE
     return dict(zip(_BOX_COLUMNS, boxes.T, strict=True))

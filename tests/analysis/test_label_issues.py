@@ -343,3 +343,17 @@ def test_planted_mistakes_head_the_list_on_public_data(planting, data_dir, name,
     found = planting.mean_found(gt, detections, ("wrong", "deleted"), range(1000, 1050), rankers)
     assert found["planted"] == 40
     assert found["found"] >= least
+
+
+@pytest.mark.parametrize("iou_type", ["segm", "keypoints"])
+def test_a_shape_without_a_box_is_located_by_the_one_around_it(iou_type):
+    gt, detections = scenes.detector_scene(0, iou_type, noise=0.01)
+    boxes = {one["score"]: one["bbox"] for one in scenes.detector_scene(0, noise=0.01)[1]}
+    del gt["annotations"][::10]
+    issues = quietly(gt, detections, iou_type=iou_type).label_issues().rows()
+    missing = [row for row in issues if row["kind"] == "missing object"]
+    assert missing
+    for row in missing:
+        x, y, width, height = boxes[row["score"]]
+        assert x < row["x"] + row["width"] / 2 < x + width
+        assert y < row["y"] + row["height"] / 2 < y + height
