@@ -1,4 +1,4 @@
-"""The bootstrap and `errors` beside hotcoco's, `roc` beside scikit-learn's, and the rest."""
+"""Paired resamples and `errors` beside hotcoco's, `roc` beside scikit-learn's, and the rest."""
 
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -14,7 +14,7 @@ DEFAULT_WORKLOADS = ["coco"]
 RESAMPLES = 50
 ROC_SCORES = 10_000_000
 ROC_SPEEDUP = 2
-_BOOTSTRAP = f"{RESAMPLES} resamples"
+_RESAMPLING = f"{RESAMPLES} resamples"
 
 # None of these may take longer than the evaluation.
 _OTHERS: dict[str, Callable[[Any], Any]] = {
@@ -37,7 +37,7 @@ _OTHERS: dict[str, Callable[[Any], Any]] = {
 
 
 def target(workload: str, timing: str) -> Target:
-    return Target(10 if timing == _BOOTSTRAP else 2, against="hotcoco")
+    return Target(10 if timing == _RESAMPLING else 2, against="hotcoco")
 
 
 def measure(case: Case) -> Measurement:
@@ -49,7 +49,7 @@ def measure(case: Case) -> Measurement:
     if case.tool == "hotcoco":
         with measurement.timing("errors"):
             candidate.tide_errors()
-        with measurement.timing(_BOOTSTRAP):
+        with measurement.timing(_RESAMPLING):
             tool.api.compare(baseline, candidate, n_bootstrap=RESAMPLES)
         return measurement
 
@@ -57,7 +57,7 @@ def measure(case: Case) -> Measurement:
         import_module(module)
     with measurement.timing("errors"):
         candidate.errors()
-    with measurement.timing(_BOOTSTRAP):
+    with measurement.timing(_RESAMPLING):
         tool.api.compare(baseline, candidate, RESAMPLES)
     measurement.notes += [*_against_the_evaluation(tool, case), _against_scikit_learn(tool)]
     return measurement
