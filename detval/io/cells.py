@@ -13,6 +13,7 @@ import numpy as np
 
 from detval.core.ids import Ids
 from detval.errors import InputError
+from detval.io.csv_text import Spelled
 from detval.io.frames import Coded, Column, Frame, is_missing
 from detval.utils.text import show
 
@@ -48,9 +49,10 @@ def coded(frame: Frame, title: str) -> Coded:
     if is_integers(column):
         return _coded_integers(np.asarray(column))
     if not isinstance(column, Coded):
-        cells = [c.get("path") if isinstance(c, Mapping) else c for c in values_of(column)]
-        if odd := [row for row, cell in enumerate(cells) if cell.__hash__ is None]:
-            raise InputError(f"{frame.locate(odd[0])} has {show(cells[odd[0]])} as its {title}")
+        if set(map(type, cells := values_of(column))) != {str}:
+            cells = [cell.get("path") if isinstance(cell, Mapping) else cell for cell in cells]
+            if odd := [row for row, cell in enumerate(cells) if cell.__hash__ is None]:
+                raise InputError(f"{frame.locate(odd[0])} has {show(cells[odd[0]])} as its {title}")
         indices = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
         column = Coded(list(indices), np.fromiter(map(indices.get, cells), np.int32, len(cells)))
     is_used = np.zeros(len(column.values), bool)
@@ -94,6 +96,8 @@ def numbers(frame: Frame, title: str) -> np.ndarray:
     column = frame.readers[title]()
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iufb":
         return column if column.dtype.kind == "f" else column.astype(np.float64)
+    if isinstance(column, Spelled) and (plain := column.numbers()) is not None:
+        return plain
     cells = values_of(column)
     with suppress(TypeError, ValueError, OverflowError):
         return np.fromiter(map(float, cells), np.float64, len(cells))

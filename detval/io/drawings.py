@@ -18,6 +18,9 @@ from detval.io.request import Request
 from detval.io.shapes import to_segmentations
 from detval.io.sheets import Sheet, kept_fields, to_labels, warn_of_skipped
 
+_NO_POINTS = np.empty((0, 2))
+_NO_BOX = (np.nan,) * 4
+
 
 @dataclass(frozen=True)
 class Places:
@@ -28,7 +31,7 @@ class Places:
 
 
 def rectangle(x1: float, y1: float, x2: float, y2: float) -> np.ndarray:
-    return np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]])
+    return np.array((x1, y1, x2, y1, x2, y2, x1, y2)).reshape(4, 2)
 
 
 class Drawings:
@@ -62,11 +65,11 @@ class Drawings:
                 0
             ]
             box = x, y, x + width, y + height
-        elif box is None:
+        elif box is None and len(outlines) > 1:
             box = *(points := np.vstack(outlines)).min(axis=0), *points.max(axis=0)
-        polygon = outlines[0] if outlines and mask is None else np.empty((0, 2))
+        polygon = outlines[0] if outlines and mask is None else _NO_POINTS
         image = len(self.file_names) - 1
-        self._rows.append((image, place, label, box, polygon, mask, score, difficult))
+        self._rows.append((image, place, label, box or _NO_BOX, polygon, mask, score, difficult))
         self._fields[1].append(self._kept(fields))
 
     def _united(self, rles: list[Any], outlines: list[np.ndarray]) -> Any:
@@ -95,8 +98,12 @@ class Drawings:
         warn_of_skipped(self.source, self.skipped, self.request.findings)
         columns: Any = zip(*self._rows, strict=True) if self._rows else [()] * 8
         images, places, labels, boxes, polygons, masks, scores, difficult = map(list, columns)
-        points = Points.of(np.vstack([np.empty((0, 2)), *polygons]), list(map(len, polygons)))
-        own = {"bbox": np.array(boxes, np.float64).reshape(-1, 4), "difficult": difficult}
+        points = Points.of(np.concatenate([_NO_POINTS, *polygons]), list(map(len, polygons)))
+        corners = np.array(boxes, np.float64).reshape(-1, 4)
+        own = {
+            "bbox": np.where(np.isnan(corners), points.corners(), corners),
+            "difficult": difficult,
+        }
         of_images, own["attributes"] = (
             kept_fields(f, self.request.attributes) for f in self._fields
         )

@@ -1,12 +1,10 @@
 """CSV, Parquet, JSON Lines and the data frames of any library, as columns by title."""
 
-import csv
-import io
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +14,7 @@ import numpy as np
 
 from detval.errors import InputError
 from detval.io import roles
+from detval.io.csv_text import Spelled, read_csv
 from detval.io.files import at_line, suffix_of, to_text
 from detval.io.json_text import parse_json
 from detval.io.request import Request
@@ -24,10 +23,8 @@ from detval.io.splits import choose_split, one_of_several, split_in
 from detval.utils.extras import require
 from detval.utils.text import printable, show
 
-_DELIMITERS = ",;\t|"
-_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?\s*", re.IGNORECASE)
+_JSON_START = re.compile(r"\s*[{\[]")
 _PARTITION = re.compile(r"(?<![^/\\])(\w+)=([^/\\]*)")
-_CSV_STEP = 4096  # rows between two reports of progress
 
 
 class Coded(NamedTuple):
@@ -37,7 +34,7 @@ class Coded(NamedTuple):
     codes: np.ndarray
 
 
-Column = np.ndarray | list[Any] | Coded
+Column = np.ndarray | list[Any] | Coded | Spelled
 
 
 @dataclass(frozen=True)
@@ -216,8 +213,9 @@ def from_text(given: Any, name: str, request: Request) -> Frame:
     with opened(given, name) as source:
         name, content = source.name, source.read_all()
     text = to_text(content, name)
-    if text.lstrip()[:1] not in ("{", "[") and suffix_of(name) != ".jsonl":
-        return _from_csv(text, name, request)
+    if not _JSON_START.match(text) and suffix_of(name) != ".jsonl":
+        columns, ends = read_csv(text, name, request)
+        return Frame(RowNames(name, ends), len(ends), dict(columns))
     records = parse_json(Source(name, bytes(content)))
     records = [records] if isinstance(records, dict) else records
     lines = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -230,65 +228,6 @@ def from_text(given: Any, name: str, request: Request) -> Frame:
 
 def _values_of(records: list[dict[str, Any]], title: str) -> Column:
     return [record.get(title) for record in records]
-
-
-def _from_csv(text: str, name: str, request: Request) -> Frame:
-    first = text.lstrip().partition("\n")[0].partition("\r")[0]
-    is_hinted = first.lower().startswith("sep=") and len(first) == 5  # as Excel writes
-    delimiter = first[4] if is_hinted else max(_DELIMITERS, key=first.count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = (row for row in reader if any(row) and not (is_hinted and row[0].lower() == "sep="))
-    cells: list[str] = []
-    lines: list[int] = []
-    request.progress.begin("rows", text.count("\n"))
-    try:
-        if (header := next(rows, None)) is None:
-            raise InputError(f"{name} is empty; a table needs at least its header")
-        titles, is_data = _titles(header, name, request)
-        if is_data:
-            cells, lines = list(header), [reader.line_num]
-        for row in rows:
-            if len(row) != len(titles):
-                row = _fitted(row, len(titles), at_line(name, reader.line_num))
-            cells += row
-            lines.append(reader.line_num)
-            if len(lines) % _CSV_STEP == 0:
-                request.progress.advance(_CSV_STEP)
-    except csv.Error as error:
-        raise InputError(f"{at_line(name, reader.line_num)} is not valid CSV: {error}") from None
-    step = len(titles)
-    readers: Any = {
-        t: partial(cells.__getitem__, slice(at, None, step)) for at, t in enumerate(titles)
-    }
-    return Frame(RowNames(name, np.array(lines, np.int64)), len(lines), dict(readers))
-
-
-def _fitted(row: list[str], width: int, place: str) -> list[str]:
-    """Only empty cells may be missing or extra, as in the row of an image without objects."""
-    if any(row[width:]) or (len(row) < width and any(row[1:])):
-        raise InputError(f"{place} has {len(row)} cells, but there are {width} columns")
-    return (row + [""] * width)[:width]
-
-
-def _titles(header: list[str], name: str, request: Request) -> tuple[Sequence[str], bool]:
-    """And whether the first row is no header."""
-    stated, is_data = request.options.columns, sum(map(bool, map(_NUMBER.fullmatch, header))) >= 4
-    titles = [title.strip() for title in header]
-    if stated is not None and not isinstance(stated, Mapping):
-        if len(stated) == len(header) + 1:  # one list may serve both sides
-            stated = [title for title in stated if roles.role_of(title) != "score"]
-        is_unknown = is_data or not any(map(roles.role_of, titles))
-        if len(stated) == len(header) and is_unknown:
-            return stated, is_data
-    if is_data:
-        raise InputError(
-            f"{name} has no header, only rows like {show(header)}; pass a title for each of the "
-            f"{len(header)} columns, as in columns=['image', 'x1', 'y1', 'x2', 'y2', 'class']",
-            ("columns", None),
-        )
-    if len(named := [title for title in titles if title]) > len(set(named)):
-        raise InputError(f"{name} has a title twice among its columns {show(titles)}")
-    return titles, False
 
 
 def is_missing(value: Any) -> bool:

@@ -100,6 +100,14 @@ class TextRows:
         return Ids(np.where(is_word, names, numbers.astype(np.int64)), self.words)
 
 
+def plain_numbers(text: bytes, separator: bytes, count: int) -> np.ndarray | None:
+    """If the text is `count` finite numbers and nothing else, with one between separators."""
+    if b"\n" in text or b"\r" in text:
+        return None
+    values, counts, *_ = read_rows([text.replace(separator, b"\n")], False, len)
+    return values if len(values) == len(counts) == count and np.isfinite(values).all() else None
+
+
 def read_text_rows(paths: list[str], request: Request, starts_with_word: bool = False) -> TextRows:
     """`starts_with_word` keeps the first field as text, zeros and all."""
     words: dict[bytes, int] = {}

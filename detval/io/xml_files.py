@@ -32,7 +32,9 @@ def fields_of(element: Element, depth: int = 2) -> dict[str, Any]:
     own = {
         one.tag: fields_of(one, depth - 1) if len(one) and depth else one.text for one in element
     }
-    for one in (*element.iterfind("attribute"), *element.iterfind("attributes/attribute")):
+    for one in (
+        element.findall("attribute") + element.findall("attributes/attribute") if own else ()
+    ):
         own[one.get("name") or one.findtext("name", "")] = one.findtext("value", one.text)
     return element.attrib | own
 

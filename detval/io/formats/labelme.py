@@ -83,11 +83,13 @@ def _part(shape: dict[str, Any], kind: str, place: str, drawings: Drawings) -> A
         points = np.array(shape.get("points"), np.float64)
     except (TypeError, ValueError, OverflowError):
         points = np.empty(0)
-    is_sound = points.ndim == 2 and points.shape[1] == 2 and np.isfinite(points).all()
+    is_sound = points.ndim == 2 and points.shape[1] == 2
+    xs, ys = points.T.tolist() if is_sound else ([], [])  # NumPy is slow on so few
+    is_sound = is_sound and all(map(math.isfinite, xs + ys))
     if not is_sound or (_POINTS[kind] and len(points) not in _POINTS[kind]):
         raise InputError(f"{place} is no {kind} with the points {show(shape.get('points'))}")
     if kind == "rectangle":
-        return rectangle(*points.min(axis=0), *points.max(axis=0))
+        return rectangle(min(xs), min(ys), max(xs), max(ys))
     if kind == "circle":
         return points[0] + math.dist(*points) * _CIRCLE
     if kind == "mask":

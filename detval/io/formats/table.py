@@ -162,7 +162,7 @@ def _object_rows(frame: Frame, request: Request) -> tuple[Frame, np.ndarray | No
         return cells.flattened(frame, _unpacked(frame, found["packed"][0]))
     for title in (found.get("class") or found.get("score") or [])[:1]:
         column = frame.readers[title]()
-        if not isinstance(column, Coded) and len(column) and cells.is_sequence(column[0]):
+        if isinstance(column, list | np.ndarray) and len(column) and cells.is_sequence(column[0]):
             lists = {title: cells.values_of(read()) for title, read in frame.readers.items()}
             lists = {t: own for t, own in lists.items() if len(own) and cells.is_sequence(own[0])}
             by_row = zip(*lists.values(), strict=True)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detval._kernels.read_rows import read_rows
 from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.core.names import IMAGE_SUFFIXES, without_suffix
@@ -20,6 +19,7 @@ from detval.io.files import Probe, entries, read_lines, suffix_of
 from detval.io.request import Request
 from detval.io.sheets import Sheet, kept_fields, to_labels
 from detval.io.splits import ALL, choose_split, into_split, one_of_several, split_in
+from detval.io.text_rows import plain_numbers
 from detval.io.xml_files import Place, fields_of, read_xml, root_tag, to_number, to_side
 from detval.utils.text import show
 
@@ -163,10 +163,9 @@ def _read_annotations(
 
 
 def _numbers(locate: _Objects, name: str, texts: list[Any]) -> np.ndarray:
-    if all(texts):
-        values, counts, *_ = read_rows(["\n".join(texts).encode()], False, len)
-        if len(values) == len(counts) == len(texts) and np.isfinite(values).all():
-            return values
+    joined = "\0".join(texts).encode() if all(texts) else b""
+    if (values := plain_numbers(joined, b"\0", len(texts))) is not None:
+        return values
     return np.array([to_number(text, name, _Later(locate, n)) for n, text in enumerate(texts)])
 
 

@@ -1,6 +1,9 @@
+import csv
+import io
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import datasets
 import numpy as np
@@ -8,12 +11,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from dask.distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import layouts
 from support.doc_examples import ROOT
 from support.layouts import NAMES, put
 from support.oracles import assert_same_result, quietly
 
 import detval
+from detval._kernels.read_csv import split_cells
 from detval.cli import main
 
 CORNERS = ["xmin", "ymin", "xmax", "ymax"]
@@ -177,8 +183,8 @@ def test_a_prediction_string(data, frames, expected):
 def test_a_row_for_each_image_with_lists(data, frames, expected):
     grouped = with_boxes(frames[1], boxes="x1 y1 x2 y2").groupby("filename")
     lists = grouped[["boxes", "class", "score"]].agg(list)
-    for given in (lists, pl.from_pandas(lists.reset_index()).lazy()):
-        assert detval.evaluate(data[0], given).stats == expected
+    for table in (lists, pl.from_pandas(lists.reset_index()).lazy()):
+        assert detval.evaluate(data[0], table).stats == expected
 
 
 @pytest.mark.parametrize("as_records", [False, True])
@@ -198,8 +204,8 @@ def test_hugging_faces_datasets(as_records, data, frames, expected, tmp_path):
     whole = datasets.Dataset.from_list(rows, features).shuffle(seed=0)
     for at, split in enumerate(["validation", "validation", "train"]):
         whole.shard(2, at % 2).to_parquet(tmp_path / f"{split}-0000{at % 2}-of-00002.parquet")
-    for given in (whole, datasets.DatasetDict(train=whole.select([0]), validation=whole), tmp_path):
-        assert detval.evaluate(given, frames[1]).stats == expected
+    for table in (whole, datasets.DatasetDict(train=whole.select([0]), validation=whole), tmp_path):
+        assert detval.evaluate(table, frames[1]).stats == expected
 
 
 def test_a_split_column_and_attributes(frames, expected):
@@ -255,3 +261,13 @@ def test_shards_on_a_dask_cluster_equal_one_process(tmp_path, monkeypatch):
         words = [ROOT / "examples/dask_shards.py", gt, tmp_path, cluster.scheduler_address]
         assert subprocess.check_output([sys.executable, *words], text=True) == f"{whole}\n"
     assert_same_result(detval.evaluate(gt, tmp_path), whole)
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(st.text('ab1 ",;\r\né', max_size=30), st.sampled_from(",;"))
+def test_cells_are_split_as_by_the_standard_library(text, delimiter):
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    expected = [(row, reader.line_num) for row in reader if any(row)]
+    content, starts, rows = split_cells(text.encode(), ord(delimiter))
+    cells = [content[start : stop - 1].tobytes().decode() for start, stop in pairwise(starts)]
+    assert [(cells[first : first + n], line) for first, n, _, line in rows.tolist()] == expected

@@ -1,0 +1,3 @@
+import numpy as np
+
+def split_cells(content: bytes, delimiter: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
