@@ -4,12 +4,10 @@ VENV := .venv
 CLIENTS := .venv-clients
 SANITIZED := build/sanitized
 BUILD_REQUIRES := $(shell sed -n 's/", /" /g; s/^requires = \[\(.*\)\]/\1/p' pyproject.toml)
-# These two oracles ask for the OpenCV that needs a display. tests/requirements.txt has what they import.
-DISPLAY_BOUND := lvis==0.5.3 tidecv==1.0.1
 OLD_ULTRALYTICS := 8.4.175 8.3.253
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test test-clients lint sanitize fuzz benchmark clean
+.PHONY: demo test test-clients test-platforms test-pythons wheel lint sanitize fuzz benchmark clean
 
 demo: $(VENV)/built
 	$(VENV)/bin/detval eval examples/gt.json examples/detections.json --per-class
@@ -19,6 +17,18 @@ test: $(VENV)/tools
 
 test-clients: $(CLIENTS)/tools
 	$(CLIENTS)/bin/python -m pytest -m clients
+
+# docs/platforms.md says what these three need and run.
+test-platforms:
+	platforms/windows
+	platforms/arm64
+	platforms/macos
+
+test-pythons:
+	for version in 3.10 3.14 3.14t; do platforms/python $$version || exit; done
+
+wheel:
+	PYTHON=$(PYTHON) platforms/wheel
 
 lint: $(VENV)/linters
 	$(VENV)/bin/ruff check .
@@ -61,9 +71,9 @@ $(VENV)/built: $(VENV)/installed $(wildcard csrc/*/*)
 	$(VENV)/bin/python setup.py --quiet build_ext --build-lib .
 	touch $@
 
-$(VENV)/tools: $(VENV)/installed tests/requirements.txt | $(VENV)/built
+$(VENV)/tools: $(VENV)/installed $(wildcard tests/requirements*.txt) | $(VENV)/built
 	$(VENV)/bin/pip install --quiet --requirement tests/requirements.txt
-	$(VENV)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	$(VENV)/bin/pip install --quiet --no-deps --requirement tests/requirements-no-deps.txt
 	touch $@
 
 $(VENV)/linters: $(VENV)/tools .ci/linters.txt
@@ -74,10 +84,10 @@ $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt
 	touch $@
 
-$(CLIENTS)/tools: pyproject.toml tests/requirements.txt $(wildcard tests/clients/*.txt) | $(VENV)/built
+$(CLIENTS)/tools: pyproject.toml $(wildcard tests/requirements*.txt tests/clients/*.txt) | $(VENV)/built
 	$(PYTHON) -m venv $(CLIENTS)
 	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
-	$(CLIENTS)/bin/pip install --quiet --no-deps $(DISPLAY_BOUND)
+	$(CLIENTS)/bin/pip install --quiet --no-deps --requirement tests/requirements-no-deps.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps --no-build-isolation --requirement tests/clients/oracles.txt
 	for version in $(OLD_ULTRALYTICS); do \
 		$(CLIENTS)/bin/pip install --quiet --no-deps --upgrade --target $(CLIENTS)/ultralytics-$$version ultralytics==$$version || exit; \
@@ -85,4 +95,4 @@ $(CLIENTS)/tools: pyproject.toml tests/requirements.txt $(wildcard tests/clients
 	touch $@
 
 clean:
-	rm -rf $(VENV) $(CLIENTS) build dist *.egg-info detval/_kernels/*.so
+	rm -rf $(VENV) $(CLIENTS) build dist wheelhouse *.egg-info detval/_kernels/*.so
