@@ -45,7 +45,7 @@ def image(
         score, iou: as in `Result.at`; by default, the threshold with the best F1.
         objects, detections, labels: whether to draw them.
 
-    >>> plot.image(result, 1, score=0.5).get_title("left")
+    >>> image(result, 1, score=0.5).get_title("left")
     '0001.jpg, scores from 0.5'
     """
     instance("result", result, Result, "call detval.evaluate first")

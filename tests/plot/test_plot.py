@@ -46,6 +46,8 @@ def result():
 def draw(name, result, **options):
     if name == "comparison":
         return plot.comparison(detval.compare(result, result, 3), per_class=True, **options)
+    if name == "image":
+        return plot.image(result, result.image_ids[0], **options)
     return getattr(plot, name)(result, **options)
 
 
