@@ -3,21 +3,13 @@
 They are found and converted without a loop over their digits, whose end would be mispredicted.
 """
 
-from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from .bits cimport load_word, lowest_bit
-from .byte_vectors cimport digit_groups, load_bytes, outside, top_bits
+from .byte_vectors cimport load_bytes, outside, top_bits
 
 
-cdef extern from * nogil:
-    """
-    #define SCALE(ten, bits) {ten, (double)((1LL << bits) / ten) / (1LL << bits), \
-        (double)((1LL << bits) % ten) / ten / (1LL << bits), 1e-8 / ten, 1e-16 / ten}
-    static const struct Scale { double divisor, coarse, fine, second, third; } SCALES[9] = {
-        {}, SCALE(10000000, 49), SCALE(1000000, 45), SCALE(100000, 42), SCALE(10000, 39),
-        SCALE(1000, 35), SCALE(100, 32), SCALE(10, 29), SCALE(1, 0)};
-    static const uint8_t FIRST_DIGITS[32] = {0, 10, 9, 9, 9, 9, 9, 9, 9};
-    """
+cdef extern from "digits.h" nogil:
     # Both tables go by the number of digits before the point.
     struct Scale:
         double divisor  # of the first eight digits
@@ -26,6 +18,11 @@ cdef extern from * nogil:
 
     const Scale* SCALES
     const uint8_t* FIRST_DIGITS  # how many, from 9 down, may come first
+
+    uint32_t value_of_digits(uint64_t word)
+    void digit_groups(const uint8_t* text, size_t whole, size_t length, int count, double* groups)
+
+cdef extern from "simdjson_binding.h" nogil:
     bint likely "simdjson_likely" (bint condition)
     bint unlikely "simdjson_unlikely" (bint condition)
 

@@ -5,11 +5,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from .bits cimport load_word, lowest_bit
-from .buffer cimport Buffer, append, append_copy, room
-from .byte_vectors cimport value_of_digits
-from .decimals cimport non_digits_at, starts_well
+from .buffer cimport Buffer, append, append_copy
+from .decimals cimport likely, non_digits_at, starts_well, value_of_digits
 from .json_values cimport (
-    PADDING, Cursor, here, likely, peek, skip_value, take, take_comma, take_number,
+    PADDING, Cursor, here, peek, skip_value, take, take_comma, take_number,
     take_other_number, take_separator, take_string, take_string_into, take_word,
 )
 from .mask_layout cimport MAX_VERTEX, POLYGONS, RUNS, TEXT, to_fine_grid
@@ -125,9 +124,11 @@ cdef inline int read_polygons(Cursor* cursor, Buffer payload, Record* record) ex
 
 
 cdef inline int read_text(Cursor* cursor, Buffer payload) except -1 nogil:
-    cdef Py_ssize_t length = take_string_into(
-        cursor, <uint8_t*>room(payload, cursor.length - cursor.at + PADDING)
-    )
+    # It may be as long as the rest of the block. Doubling that room would take a huge page.
+    cdef Py_ssize_t most = payload.size + cursor.length - cursor.at + PADDING
+    if most > payload.capacity:
+        payload.reserve(most + most // 4)
+    cdef Py_ssize_t length = take_string_into(cursor, <uint8_t*>payload.data + payload.size)
     payload.size += max(length, 0)
     return length >= 0
 

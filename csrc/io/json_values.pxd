@@ -4,12 +4,12 @@ Each function moves past any white space and one value, and returns whether that
 values are checked too, so that nothing passes here that `json.loads` would refuse.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from .bits cimport highest_bit, lowest_bit
 from .byte_vectors cimport Bytes, either, equal, load_bytes, outside, repeated, top_bits
-from .decimals cimport Decimal, convert_decimal, find_decimal, non_digits_at
+from .decimals cimport Decimal, convert_decimal, find_decimal, non_digits_at, unlikely
 
 
 cdef extern from "simdjson_binding.h" nogil:
@@ -18,8 +18,6 @@ cdef extern from "simdjson_binding.h" nogil:
     bint parse_any_number(const uint8_t* text, double* number)
     bint round_decimal(uint64_t digits, int64_t power, double* number)
     char* write_number(char* output, double number)
-    bint likely "simdjson_likely" (bint condition)
-    bint unlikely "simdjson_unlikely" (bint condition)
 
 cdef enum:
     PADDING = 128  # how far a read or a write may go past what it is after
@@ -202,6 +200,8 @@ cdef inline void skip_decimals(Cursor* cursor) noexcept nogil:
         digits = ~non_digits_at(cursor.non_digits, cursor.at)
         commas, points = places_in_48(here(cursor), c","), places_in_48(here(cursor), c".")
         spaces = places_in_48(here(cursor), c" ")
+        if spaces:
+            spaces |= places_in_48(here(cursor), c"\n")
         starts = (spaces + (commas << 1 | 1)) & ~spaces
         ends = (digits + starts) & ~digits
         fractions = (ends & points) << 1
@@ -255,5 +255,5 @@ cdef inline bint skip_value(Cursor* cursor) noexcept nogil:
         if closers[depth - 1] == c"}":
             if not (skip_string(cursor) and take_separator(cursor, c":")):
                 return False
-        elif c"0" <= here(cursor)[0] <= c"9":
+        elif c"0" <= peek(cursor) <= c"9":
             skip_decimals(cursor)

@@ -11,11 +11,11 @@ from libcpp.vector cimport vector
 
 from .buffer cimport Buffer, append, append_copy
 from .byte_vectors cimport equal, load_bytes, top_bits
-from .decimals cimport mark_non_digits
+from .decimals cimport mark_non_digits, unlikely
 from .json_records cimport Name, read_field
 from .json_values cimport (
     PADDING, Cursor, here, peek, round_decimal, skip_value, take, take_comma, take_separator,
-    take_string, unlikely, write_number,
+    take_string, write_number,
 )
 from .table cimport (
     BBOX, FILE_NAME, HAS_BOX, HEIGHT, IMAGE_ID, IMAGES, UNUSED, Field, Listing, Record, Table,

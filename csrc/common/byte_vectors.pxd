@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 
 cdef extern from "byte_vectors.h" nogil:
@@ -11,6 +11,3 @@ cdef extern from "byte_vectors.h" nogil:
     Bytes equal(Bytes a, Bytes b)
     Bytes outside(Bytes bytes, uint8_t first, uint8_t last)
     uint64_t top_bits(Bytes bytes)
-
-    uint32_t value_of_digits(uint64_t word)
-    void digit_groups(const uint8_t* text, size_t whole, size_t length, int count, double* groups)
