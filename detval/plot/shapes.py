@@ -46,7 +46,7 @@ def image(
         objects, detections, labels: whether to draw them.
 
     >>> image(result, 1, score=0.5).get_title("left")
-    '0001.jpg, scores from 0.5'
+    'street_01.jpg, scores from 0.5'
     """
     instance("result", result, Result, "call detval.evaluate first")
     part, labels = result.subset([image_id]), switch("labels", labels)
