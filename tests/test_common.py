@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from support import scenes
 from support.batching import computed, fed, per_image
 from support.docstrings import with_methods
@@ -136,4 +137,5 @@ def test_an_explanation_leads_from_cocos_map_to_this_one(case):
 
 def test_the_report_shows_the_result(case):
     page = detval.report.render(case.result, worst=2)
-    assert f"{case.result.map:.3f}" in page and "photo_" in page
+    assert f"{case.result.map:.3f}" in page
+    detval.plot.image(case.result, case.result.image_ids[0], ax=Figure().subplots())

@@ -82,14 +82,6 @@ def field_for(dataset: Dataset, ground_truth: GroundTruth, name: str) -> Field |
         return None
     if field.of_images:
         return Field(spread(field.values, ground_truth.images.ids.find(dataset.images.ids)), True)
-    if ground_truth.conventions.format == "table":
-        # A flat table repeats an image's fields in the rows of all its objects.
-        rows = np.flatnonzero(dataset.objects.images >= 0)
-        images, samples = dataset.objects.images[rows], np.full(dataset.image_count, -1)
-        samples[images] = rows
-        own, shared = field.values[rows], field.values[samples[images]]
-        if ((own == shared) | (own != own) & (shared != shared)).all():
-            return Field(spread(field.values, samples), True)
     return field
 
 

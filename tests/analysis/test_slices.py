@@ -237,6 +237,13 @@ def test_spelled_numbers_are_binned_despite_gaps_and_commas(gap, point):
     assert (spelled.labels, spelled.codes.tolist()) == (plain.labels, plain.codes.tolist())
 
 
+def test_an_image_without_objects_keeps_its_field_in_a_flat_table(write):
+    rows = b"image,class,x1,y1,x2,y2,camera\na.jpg,cat,1,1,9,9,rear\nb.jpg,,,,,,rear\n"
+    found = [detection(name, "cat", [1, 1, 8, 8], 0.9) for name in "ab"]
+    [row] = quietly(write("gt.csv", rows), found).by("camera", **QUICK).rows()
+    assert (row["camera"], row["images"], row["precision"]) == ("rear", 2, 0.5)
+
+
 def test_each_format_gives_its_own_fields(tmp_path):
     corners = "<xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax>"
     shape = {"label": "cat", "shape_type": "rectangle", "points": [[1, 1], [9, 9]]}

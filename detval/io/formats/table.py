@@ -249,10 +249,20 @@ def _images(
     if all(sides):
         sizes = _stacked(own, [titles[0] for titles in sides if titles])
         described["sizes"] = np.where((sizes > 0) & (sizes < 2**31), sizes, 0).astype(np.int32)
-    if is_nested:
-        kept = [title for title in request.attributes if title in frame.readers]
-        described["image_attributes"] = {t: cells.values_of(own.readers[t]()) for t in kept}
+    # A flat table repeats an image's fields in all its rows, even in one without an object.
+    kept = [
+        title
+        for title in request.attributes
+        if title in frame.readers and (is_nested or _is_repeated(frame, title, firsts[keys.codes]))
+    ]
+    described["image_attributes"] = {t: cells.values_of(own.readers[t]()) for t in kept}
     return described, keys.codes
+
+
+def _is_repeated(frame: Frame, title: str, firsts: np.ndarray) -> bool:
+    """Whether each row has the value of the row that `firsts` names for it."""
+    texts = np.array(list(map(repr, cells.values_of(frame.readers[title]()))), object)
+    return bool((texts == texts[firsts]).all())
 
 
 def _classes(rows: Frame, found: Roles) -> tuple[Ids, Names | None, ClassKind]:
