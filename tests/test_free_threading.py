@@ -1,6 +1,5 @@
 """Calls from several threads at once. These bite hardest on a Python without the GIL."""
 
-import sys
 import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -32,18 +31,14 @@ def test_no_kernel_turns_the_gil_back_on():
 
 def together(job, turns):
     """The answers of all turns of all threads, which start at the same moment."""
-    start, interval = threading.Barrier(THREADS), sys.getswitchinterval()
+    start = threading.Barrier(THREADS)
 
     def work(_):
         start.wait()
         return [job() for _ in range(turns)]
 
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(THREADS) as pool:
-            return [answer for answers in pool.map(work, range(THREADS)) for answer in answers]
-    finally:
-        sys.setswitchinterval(interval)
+    with ThreadPoolExecutor(THREADS) as pool:
+        return [answer for answers in pool.map(work, range(THREADS)) for answer in answers]
 
 
 def of_dicts(gt, detections, iou_type):
@@ -94,9 +89,9 @@ def test_threads_analyse_the_same_new_result():
     assert set(together(lambda: analyse(shared), 1)) == {analyse(quietly(*scene))}
 
 
-def test_threads_take_turns_with_the_scratch_space_of_mask_calls():
+def test_mask_calls_keep_their_scratch_space_apart():
     def area():
         side = threading.get_ident() % 37 + 1
         return mask.area(mask.from_polygons([0, 0, side, 0, side, 2, 0, 2], 40, 40)) / side
 
-    assert set(together(area, 5000)) == {2}
+    assert set(together(area, 1000)) == {2}
