@@ -1,4 +1,4 @@
-"""One field of a batch of dicts, each with a small array or tensor -> one array."""
+"""Many small arrays or tensors -> one array: a field of a batch's dicts, or of all batches."""
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -90,7 +90,7 @@ cdef class Arena:
 
     cdef object chunk
     cdef Py_ssize_t start, stop  # of what is left of the chunk
-    cdef Py_ssize_t total
+    cdef Py_ssize_t total  # bytes handed out
 
     cdef object empty(self, shape, dtype, Py_ssize_t size):
         cdef Py_ssize_t length = min(self.total // (2 * HUGE_PAGE), MOST_HUGE_PAGES) * HUGE_PAGE
@@ -98,11 +98,10 @@ cdef class Arena:
         if size == 0 or size > length // 8:
             return EMPTY(shape, dtype)
         if self.start + size > self.stop:
-            chunk = EMPTY(length + HUGE_PAGE, np.uint8)
-            self.start = HUGE_PAGE - <uintptr_t>(<ArrayHead*>chunk).data % HUGE_PAGE
-            self.chunk, self.stop = chunk, self.start + length
+            self.chunk, self.start, self.stop = allocate(length, np.uint8), 0, length
+        array = ARRAY(shape, dtype, self.chunk, self.start)
         self.start += (size + 15) // 16 * 16
-        return ARRAY(shape, dtype, self.chunk, self.start - (size + 15) // 16 * 16)
+        return array
 
 
 @cython.final

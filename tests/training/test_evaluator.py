@@ -301,7 +301,7 @@ def test_a_long_epoch_keeps_every_row_through_a_pickle():
     rng, images, rows = np.random.default_rng(0), 300, 1_500
     boxes = rng.uniform(1, 60, (images, rows, 4)).astype(np.float32)
     scores, labels = rng.random((images, rows)), rng.integers(0, 3, (images, rows))
-    evaluator = detval.Evaluator(box_format="xywh")
+    evaluator = detval.Evaluator(box_format="xywh", threads=7)
     for image in range(images):
         predicted = {"boxes": boxes[image], "scores": scores[image], "labels": labels[image]}
         evaluator.update([predicted], [{"boxes": boxes[image, :4], "labels": labels[image, :4]}])
@@ -315,5 +315,11 @@ def test_a_long_epoch_keeps_every_row_through_a_pickle():
         score=scores.ravel(),
     )  # fmt: skip
     expected = quietly(gt, detections)
-    for own in (evaluator, pickle.loads(pickle.dumps(evaluator))):
-        np.testing.assert_array_equal(computed(own).scores, expected.scores)
+    # The later batches are cut from shared chunks, which a pickle must leave behind.
+    assert not evaluator._collection.batches[-1].predictions.boxes.flags.owndata
+    stored = pickle.dumps(evaluator)
+    assert len(stored) < 1.05 * (boxes.nbytes + scores.nbytes + labels.nbytes)
+    for own in (evaluator, pickle.loads(stored)):
+        result = computed(own)
+        assert_same(result.precision, expected.precision)
+        assert_same(result.scores, expected.scores)
