@@ -75,18 +75,16 @@ def accumulate_entries(
 
 
 def without_repeated_images(entries: list[Any], made: Layout) -> list[Any]:
-    """Some clients drop a padding sampler's repeats from the ids, but not from the entries."""
-    if not made.size or len(entries) % (rows := made.size // len(made.images)):
+    """For more entries than `made` has. They stay as they are unless repeats explain that."""
+    if not made.size or len(entries) % made.rows:
         return entries
-    table = np.fromiter(entries, object, len(entries)).reshape(rows, -1)
-    firsts: dict[Any, int] = {}
-    for index, column in enumerate(table.T):
-        if entry := plain(next(filter(None, column), None)):
-            firsts.setdefault(entry.get("image_id"), index)
-    if not firsts.keys() <= set(made.images):
+    table = np.fromiter(entries, object, len(entries)).reshape(made.rows, -1)
+    samples = (plain(next(filter(None, column), None)) for column in table.T)
+    ids = {column: entry.get("image_id") for column, entry in enumerate(samples) if entry}
+    if (columns := made.columns_that_count(ids, table.shape[1])) is None:
         return entries
-    kept = np.full((rows, len(made.images)), None)
-    kept[:, : len(firsts)] = table[:, list(firsts.values())]
+    kept = np.full((made.rows, len(made.images)), None)
+    kept[:, : len(columns)] = table[:, columns]
     return kept.ravel().tolist()
 
 

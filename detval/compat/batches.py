@@ -151,8 +151,7 @@ def score_together(images: list[tuple[Batch, int]], findings: RunWarnings) -> Sc
 
 def score_rearranged(entries: list[Any], made: Layout, findings: RunWarnings) -> Scored | None:
     """For `evalImgs` whose images have only been picked and put in order, or else None."""
-    rows = len(made.classes) * len(made.ranges)
-    if not rows or len(entries) % rows:
+    if not made.rows or len(entries) % made.rows:
         return None
     columns = entry_handles.find_columns(entries, len(made.classes), len(made.ranges))
     grids = list(dict.fromkeys(column[0] for column in columns or () if column))
@@ -166,13 +165,7 @@ def score_rearranged(entries: list[Any], made: Layout, findings: RunWarnings) ->
     plans = {grid.run.plan for grid in grids}
     if any(p.key != grids[0].run.plan.key or p.layout != made._replace(images=[]) for p in plans):
         return None
-    images = [(column[0].run, column[1]) for column in columns if column]
-    firsts: dict[int, tuple[Batch, int]] = {}
-    for batch, index in images:
-        firsts.setdefault(int(batch.images[index]["id"]), (batch, index))
-    # Some clients drop a padding sampler's repeats from the ids, but not from the entries.
-    if len(columns) == len(made.images):
-        is_sound = len(firsts) == len(images)
-    else:
-        is_sound = len(columns) > len(made.images) and firsts.keys() <= set(made.images)
-    return score_together(list(firsts.values()), findings) if is_sound else None
+    images = {at: (column[0].run, column[1]) for at, column in enumerate(columns) if column}
+    ids = {at: int(batch.images[index]["id"]) for at, (batch, index) in images.items()}
+    kept = made.columns_that_count(ids, len(columns))
+    return score_together([images[at] for at in kept], findings) if kept else None

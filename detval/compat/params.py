@@ -91,8 +91,27 @@ class Layout(NamedTuple):
         )
 
     @property
+    def rows(self) -> int:
+        """As a table, `evalImgs` has one for each class and range, and a column for each image."""
+        return len(self.classes) * len(self.ranges)
+
+    @property
     def size(self) -> int:
-        return len(self.classes) * len(self.ranges) * len(self.images)
+        return self.rows * len(self.images)
+
+    def columns_that_count(self, ids: dict[int, Any], width: int) -> list[int] | None:
+        """From the image id of each filled column of `evalImgs`. None if they do not fit.
+
+        Some clients drop a padding sampler's repeats from the ids, but not from the entries.
+        """
+        firsts: dict[Any, int] = {}
+        for column, id_ in ids.items():
+            firsts.setdefault(id_, column)
+        if width == len(self.images):
+            is_sound = len(firsts) == len(ids)
+        else:
+            is_sound = width > len(self.images) and firsts.keys() <= set(self.images)
+        return list(firsts.values()) if is_sound else None
 
 
 def as_list(given: Any) -> list[Any]:
