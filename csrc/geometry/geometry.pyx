@@ -1,8 +1,8 @@
 """What the matcher asks of a geometry. An instance holds scratch space and serves one thread."""
 
-from .buffer cimport Buffer, append, room
-
 from libc.stdint cimport int64_t
+
+from .buffer cimport Buffer, append, room
 
 import numpy as np
 
@@ -42,7 +42,7 @@ cdef class Overlap:
     ):
         """The PAIRs of rows that overlap by at least `floor`, by cell, detection and object.
 
-        Cell c compares gts[a:b] with detections[c:d], the bounds being row c of the spans.
+        Each row of the spans is a cell: where it starts and stops in `gts` or in `detections`.
         """
         cdef Buffer pairs = Buffer(), scratch = Buffer()
         cdef Py_ssize_t cell, first, count, position, index

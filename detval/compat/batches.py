@@ -9,6 +9,7 @@ from detval._kernels import entry_handles
 from detval._kernels.entry_handles import Grid
 from detval._kernels.table import DETECTIONS, GROUND_TRUTH
 from detval.compat.catalogue import entry_for, read_lists, request_for, scorable_columns
+from detval.compat.identifiers import are_integers
 from detval.compat.packing import Packed, pack, unpack
 from detval.compat.params import Layout, copy_params
 from detval.compat.records import indexed_records
@@ -21,8 +22,6 @@ from detval.io.columns import GroundTruth
 from detval.io.formats.coco import Document, detections_from
 from detval.settings import Settings
 from detval.utils.caching import cached_property
-
-_INTEGERS = {int, np.int64, np.int32}
 
 
 class Plan:
@@ -38,7 +37,7 @@ class Plan:
         self.can_wait = (
             bool(params.useCats and params.catIds)
             and not settings.protocol.fields
-            and {*map(type, [*listed, *params.catIds, *coco.imgToAnns])} <= _INTEGERS
+            and are_integers([*listed, *params.catIds, *coco.imgToAnns])
             and len(set(params.catIds)) == len(params.catIds)
         )
         self.class_at = {int(id_): at for at, id_ in enumerate(params.catIds) if self.can_wait}
@@ -97,7 +96,7 @@ def take_snapshot(
 ) -> Snapshot | None:
     """None if something about it needs an evaluation now."""
     ids, listed, iou_type = params.imgIds, coco_gt.imgs, plan.settings.iou_type
-    is_few = 0 < len(set(ids)) == len(ids) < len(listed) and {*map(type, ids)} <= _INTEGERS
+    is_few = 0 < len(set(ids)) == len(ids) < len(listed) and are_integers(ids)
     if not (plan.can_wait and is_few and all(id_ in listed for id_ in ids)):
         return None
     if stored := scorable_columns(coco_dt, StoredResults, iou_type):

@@ -1,6 +1,6 @@
 """Ids as clients give them, and as `evalImgs` holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,16 @@ from detval.utils.text import show
 
 # In dtMatches and gtMatches 0 means no match, so this stands for the id 0. int() of it is 0.
 ZERO_MARK = np.finfo(np.float64).tiny
+_INTEGERS = {int, np.int64, np.int32}
+
+
+def are_integers(ids: Iterable[Any]) -> bool:
+    return {*map(type, ids)} <= _INTEGERS
 
 
 def id_column(ids: Sequence[Any]) -> np.ndarray:
     """int64 if the ids are ordinary integers, or else the objects themselves."""
-    is_plain = (
-        set(map(type, ids)) <= {int, np.int64, np.int32} and not (column := Ids.of(ids)).names
-    )
+    is_plain = are_integers(ids) and not (column := Ids.of(ids)).names
     return column.keys if is_plain else np.fromiter(ids, object, len(ids))
 
 

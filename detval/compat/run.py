@@ -45,7 +45,7 @@ def match_and_diagnose(selection: Selection) -> Scored:
 
 
 class Run:
-    is_portable = False  # its entries are pickled as they are, and not as dicts
+    is_portable = False  # whether its entries are pickled as handles, rather than as dicts
 
     def __init__(self, selection: Selection) -> None:
         self.params, self.settings = copy_params(selection.params), selection.settings

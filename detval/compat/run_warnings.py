@@ -74,15 +74,15 @@ def warn_of_repeated_ids(ids: list[object], owner: str, findings: Findings) -> N
 def warn_of_zero_ids(
     matches: Matches, gt_ids: np.ndarray, detection_ids: np.ndarray | None, findings: Findings
 ) -> None:
-    zero_truths = np.flatnonzero(gt_ids == 0)
+    zero_objects = np.flatnonzero(gt_ids == 0)
     zero_detections = (
-        zero_truths[:0] if detection_ids is None else np.flatnonzero(detection_ids == 0)
+        zero_objects[:0] if detection_ids is None else np.flatnonzero(detection_ids == 0)
     )
-    if not len(zero_truths) + len(zero_detections):
+    if not len(zero_objects) + len(zero_detections):
         return
     for lanes in matches.passes:
         claims = lanes.claims[lanes.claims["tps"] != 0]
         rows = matches.ranking.rows[claims["position"]]
-        if np.isin(claims["gt"], zero_truths).any() or np.isin(rows, zero_detections).any():
+        if np.isin(claims["gt"], zero_objects).any() or np.isin(rows, zero_detections).any():
             findings.warn("id 0", ZERO_ID)
             return

@@ -42,7 +42,8 @@ def read_files(predictions: str, targets: str, geometries: tuple[str, ...]) -> t
 
 def write_files(name: str, batch: Batch, ids: list[Any], box_format: str) -> None:
     assert batch.targets is not None and batch.targets.flags is not None
-    detections, objects = (_records(rows, ids, box_format) for rows in batch[1:3])  # type: ignore[arg-type]
+    detections = _records(batch.predictions, ids, box_format)
+    objects = _records(batch.targets, ids, box_format)
     for record, score in zip(detections, batch.predictions.values.tolist(), strict=True):
         record["score"] = score
     areas, flags = batch.targets.values.tolist(), batch.targets.flags.tolist()

@@ -177,6 +177,7 @@ def _count_padding(batch: Batch, order: list[int], ranks: int) -> int:
 
 
 def _copies(ids: list[Id]) -> list[list[int]]:
+    """For each distinct id, the images that have it."""
     copies = defaultdict(list)
     for image, image_id in enumerate(ids):
         copies[str(image_id)].append(image)

@@ -183,27 +183,27 @@ def _with_shapes(rows: Rows, records: Records, settings: Settings, is_target: bo
     """Masks are kept where they are scored, or where a box or an area has to come from them."""
     scored, length = KEYS[settings.geometry.field], settings.geometry.point_count(settings)
     masks: list[Masks | None] = []
-    poses = [np.empty((0, WIDTH) if scored == "poly" else (0, length, 2))]
+    points = [np.empty((0, WIDTH) if scored == "poly" else (0, length, 2))]
     unboxed = set(records.lacking.get("boxes", ()))
     for index, (start, stop) in enumerate(rows.spans().tolist()):
         record, count = records.dicts[index], stop - start
         lacks_area = is_target and not (rows.values[start:stop] > 0).all()
         masks.append(None)
-        if (scored == "masks" or index in unboxed or lacks_area) and record.get(
-            "masks"
-        ) is not None:
+        needs_masks = scored == "masks" or index in unboxed or lacks_area
+        if needs_masks and record.get("masks") is not None:
             convert: Any = partial(to_masks, count=count, must_be_finite=is_target)
             masks[-1], diverged = records.read(index, "masks", convert)
             rows.boxes[start:stop][diverged] = np.inf
         if scored == "keypoints" and record.get(scored) is not None:
             convert = partial(to_points, count=count, length=length, has_visibility=is_target)
-            poses.append(records.read(index, scored, convert))
+            points.append(records.read(index, scored, convert))
         elif scored == "poly" and record.get(scored) is not None:
-            poses.append(records.read(index, scored, partial(to_column, width=WIDTH, count=count)))
+            convert = partial(to_column, width=WIDTH, count=count)
+            points.append(records.read(index, scored, convert))
         elif count and record.get(scored) is None and not (scored == "boxes" and masks[-1]):
             raise records.missing(index, scored, f", which iou_type={settings.iou_type!r} needs")
-    points = np.concatenate(poses) if length else None
-    return rows._replace(points=points, masks=join_masks(masks, rows.counts))
+    joined = np.concatenate(points) if length else None
+    return rows._replace(points=joined, masks=join_masks(masks, rows.counts))
 
 
 def _image_sizes(

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from detval.compat import cocoeval
 from detval.compat.catalogue import stored_in
 from detval.compat.stored import StoredGroundTruth
+from detval.compat.summary import Line
 
 
 def refuse(package: str, what: str) -> NoReturn:
@@ -35,6 +36,11 @@ def by_frequency(coco: Any, class_ids: list[Any]) -> dict[str, tuple[int, ...]]:
         letters = {id_: category.get("frequency") for id_, category in coco.cats.items()}
     own = [letters.get(id_) for id_ in class_ids]
     return {key: tuple(at for at, letter in enumerate(own) if letter == key) for key in "rcf"}
+
+
+def frequency_remark(name: str, line: Line) -> str:
+    """For a line of LVIS's summary, whose name ends in its classes' letter if it is not for all."""
+    return f"catIds={'all' if line.classes is None else name[-1]:>3}"
 
 
 class Named:

@@ -11,7 +11,15 @@ import numpy as np
 from detval.compat import coco, params
 from detval.compat.catalogue import stored_in
 from detval.compat.params import as_list, to_settings
-from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse, refuse_own
+from detval.compat.stand_ins.common import (
+    Named,
+    OwnRules,
+    alias,
+    by_frequency,
+    frequency_remark,
+    refuse,
+    refuse_own,
+)
 from detval.compat.stored import StoredGroundTruth
 from detval.compat.summary import Line
 from detval.core.dataset import Dataset
@@ -227,7 +235,7 @@ class COCOeval_faster(OwnRules):
         self.stats_as_dict = dict(zip(names, self.all_stats.tolist(), strict=True))
         rows = list(zip(names, lines, self.all_stats, strict=True))
         for name, line, value in sorted(rows, key=lambda row: row[1].measure):
-            remark = f"catIds={'all' if line.classes is None else name[-1]:>3}" * self.lvis_style
+            remark = frequency_remark(name, line) * self.lvis_style
             self.print_function(line.text(self.params.iouThrs, value, remark))
         emit_warnings(self._findings.take())
 

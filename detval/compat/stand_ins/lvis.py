@@ -8,7 +8,14 @@ from typing import Any
 
 from detval.compat import coco, params
 from detval.compat.params import ascending, to_settings
-from detval.compat.stand_ins.common import Named, OwnRules, alias, by_frequency, refuse_own
+from detval.compat.stand_ins.common import (
+    Named,
+    OwnRules,
+    alias,
+    by_frequency,
+    frequency_remark,
+    refuse_own,
+)
 from detval.compat.summary import Line
 from detval.errors import InputError, emit_warnings
 from detval.protocols import lvis
@@ -184,5 +191,5 @@ class LVISEval(Named):
             shown = replace(
                 line, limit=self.params.max_dets, size=line.size[0] if line.size != "all" else "all"
             )
-            remark = f"catIds={'all' if line.classes is None else name[-1]:>3}"
+            remark = frequency_remark(name, line)
             print(shown.text(self.params.iou_thrs, self.results[name], remark))
