@@ -20,9 +20,7 @@ class Option(NamedTuple):
 
     name: str
     help: str
-    check: Callable[
-        [str, Any], Any
-    ]  # from the name and a value other than the default to what is kept
+    check: Callable[[str, Any], Any]  # the name and a value other than the default -> what is kept
     default: Any = None
     metavar: str | None = None  # None for a switch
     from_words: Callable[[str, list[str]], Any] | None = None  # from all of the flag's words
@@ -71,6 +69,11 @@ class Settings:
     def main_range(self) -> int:
         """The index of the area range that mAP is taken over."""
         return [name for name, _, _ in self.area_ranges].index("all")
+
+    @property
+    def main_limit(self) -> int:
+        """The index among max_dets of the one that mAP is taken at."""
+        return len(self.max_dets) - 1
 
     def threshold_index(self, threshold: float) -> int | None:
         distance, index = min((abs(own - threshold), i) for i, own in enumerate(self.thresholds))

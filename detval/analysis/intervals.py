@@ -116,7 +116,7 @@ def estimates(summary: Summary) -> np.ndarray:
 def estimates_on(matches: Matches, classes: np.ndarray, kept_images: np.ndarray) -> np.ndarray:
     """Like `estimates`, on some of the images. NaN for `classes` that have no objects there."""
     settings = matches.settings
-    request = Request(settings.main_range, len(settings.max_dets) - 1, precision=False, ap=True)
+    request = Request(settings.main_range, settings.main_limit, precision=False, ap=True)
     [curves] = accumulate(matches, [request], 1, kept_images)
     by_threshold = ratio(curves.ap.sum(axis=1), len(curves.classes))
     values = np.full(len(HEADLINE) + len(classes), np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 from detval.analysis.outcomes import Outcomes
 from detval.analysis.tables import overlaps_of
 from detval.errors import InputError
-from detval.metrics.counts import ratio
+from detval.metrics.counts import defined_mean
 from detval.metrics.display import Displayed
 from detval.utils.table import Table
 
@@ -57,7 +57,5 @@ def optimal_lrp(outcomes: Outcomes, threads: int) -> Lrp:
         id=categories.ids.tolist(), name=categories.labels(), objects=outcomes.positives[classes],
         **dict(zip((*_PARTS, "threshold"), columns.T, strict=True)),
     )  # fmt: skip
-    olrp, loc, fp, fn = (
-        float(ratio(np.nansum(own), np.isfinite(own).sum())) for own in columns.T[:-1]
-    )
+    olrp, loc, fp, fn = map(defined_mean, columns.T[:-1])
     return Lrp(olrp, loc, fp, fn, outcomes.iou, table)

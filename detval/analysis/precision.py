@@ -19,10 +19,8 @@ def pr_curve(outcomes: Outcomes, index: int | None) -> PRCurve:
 
 
 def _main_curves(matches: Matches, threads: int) -> Curves:
-    settings = matches.settings
-    return accumulate(matches, [Request(settings.main_range, len(settings.max_dets) - 1)], threads)[
-        0
-    ]
+    request = Request(matches.settings.main_range, matches.settings.main_limit)
+    return accumulate(matches, [request], threads)[0]
 
 
 def ap_by_iou(matches: Matches, summary: Summary, index: int | None, threads: int) -> Table:

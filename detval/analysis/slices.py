@@ -39,7 +39,7 @@ def slice_figures(
 
 def _ap_in_range(matches: Matches, area_range: int) -> np.ndarray:
     """[K, T] as in the summary, where a detection prefers an object of the size."""
-    request = Request(area_range, len(matches.settings.max_dets) - 1, precision=False, ap=True)
+    request = Request(area_range, matches.settings.main_limit, precision=False, ap=True)
     [curves] = accumulate(matches, [request], 1)
     ap = np.full((matches.dataset.class_count, len(curves.ap)), np.nan)
     ap[curves.classes] = curves.ap.T

@@ -22,6 +22,10 @@ def has_y_first(box_format: str) -> bool:
     return box_format.startswith("y")
 
 
+def is_normalised(box_format: str | None) -> bool:
+    return box_format is not None and box_format.endswith(NORMALISED)
+
+
 def looks_normalised(coordinates: np.ndarray) -> bool:
     is_tiny = coordinates.size > 0 and abs(coordinates).max() < MOST_NORMALISED
     return bool(is_tiny and (coordinates % 1).any())

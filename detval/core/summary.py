@@ -40,15 +40,14 @@ class Summary(NamedTuple):
 
 def rows_at_thresholds(settings: Settings, measure: str, key: str) -> list[Row]:
     """The mean of "AP" or "AR" over the thresholds, and then its value at 0.5 and at 0.75."""
-    where = measure == "AP", settings.main_range, len(settings.max_dets) - 1
+    where = measure == "AP", settings.main_range, settings.main_limit
     singles = (Row(f"{measure}{n}", f"{measure}@{n}", *where, n / 100) for n in (50, 75))
     return [Row(key, key, *where), *singles]
 
 
 def rows_by_size(settings: Settings, measure: str) -> list[Row]:
-    top = len(settings.max_dets) - 1
     return [
-        Row(f"{measure}_{size}", f"{measure} {size}", measure == "AP", index, top)
+        Row(f"{measure}_{size}", f"{measure} {size}", measure == "AP", index, settings.main_limit)
         for index, (size, _, _) in enumerate(settings.area_ranges)
         if index != settings.main_range
     ]
@@ -66,7 +65,7 @@ def recall_rows(settings: Settings) -> list[Row]:
 
 def summarize(matches: Matches, threads: int) -> Summary:
     settings, classes = matches.settings, matches.dataset.class_count
-    rows, top = settings.protocol.rows(settings), len(settings.max_dets) - 1
+    rows, top = settings.protocol.rows(settings), settings.main_limit
     requests = sorted(
         {
             Request(row.area_range, row.limit, precision=row.limit == top)

@@ -181,10 +181,15 @@ class Case:
         return int(fits.sum()) * 2 <= len(rows)
 
 
+def box_kernel(objects: np.ndarray, detections: np.ndarray) -> BoxOverlap:
+    """For xywh boxes, none of which is a crowd."""
+    return BoxOverlap(objects, np.zeros(len(objects), np.uint8), detections)
+
+
 def paired_overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The IoU of each xywh box with the one in the same row."""
     rows, cells = np.arange(len(boxes), dtype=np.int32), spans(np.arange(len(boxes) + 1))
-    kernel = BoxOverlap(others, np.zeros(len(boxes), np.uint8), boxes)
+    kernel = box_kernel(others, boxes)
     pairs, overlaps = kernel.pairs(rows, cells, rows, cells, 0), np.zeros(len(boxes))
     overlaps[pairs["detection"]] = pairs["overlap"]
     return overlaps

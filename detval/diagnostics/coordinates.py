@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from detval.core.box_formats import BOX_FORMATS, LAYOUTS, NORMALISED, looks_normalised, to_xywh
+from detval.core.box_formats import BOX_FORMATS, LAYOUTS, is_normalised, looks_normalised, to_xywh
 from detval.diagnostics.case import Case
 from detval.diagnostics.evidence import merit
 from detval.diagnostics.frames import fit_frames
@@ -165,7 +165,7 @@ def warn_if_normalised(case: Case) -> bool:
     is_tiny = looks_normalised(own)
     if case.dataset.detections.masks:
         is_tiny = len(own) >= 4 and own.max() <= 2
-    if not is_tiny or len(case.pairs) or NORMALISED in str(case.settings.box_format):
+    if not is_tiny or len(case.pairs) or is_normalised(case.settings.box_format):
         return False
     way_out = "give them in pixels" if has_sizes else "give the images a width and a height"
     case.findings.warn(

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.box_overlap import BoxOverlap
 from detval.core.annotations import Images
 from detval.core.ids import loosely
 from detval.core.names import stem_of
-from detval.diagnostics.case import Case
+from detval.diagnostics.case import Case, box_kernel
 from detval.diagnostics.evidence import Verdict, by_chance, matches_by_level, merit, weigh
 from detval.join.sample import OVERWHELMING, TIGHT
 from detval.utils.text import counted, show
@@ -93,7 +92,7 @@ def _check_constant_id(case: Case) -> bool:
 
     def found(nudge: float) -> np.ndarray:
         nudged = boxes + nudge * np.pad(boxes[:, 2:], ((0, 0), (0, 2)))
-        kernel = BoxOverlap(objects, np.zeros(len(objects), np.uint8), nudged)
+        kernel = box_kernel(objects, nudged)
         spans = np.array([[[0, len(others)]], [[0, len(rows)]]], np.int64)
         pairs = kernel.pairs(numbers, spans[0], numbers, spans[1], TIGHT)
         return matches_by_level(pairs)[1:]

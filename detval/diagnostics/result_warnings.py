@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detval.core.box_formats import NORMALISED
+from detval.core.box_formats import is_normalised
 from detval.core.dataset import UNKNOWN, Dataset
 from detval.core.matching import Matches
 from detval.core.repeats import repeated_rows
@@ -41,7 +41,7 @@ def warn_of_other_sizes(
 ) -> None:
     """Results that list their images at another size were probably made on resized copies."""
     own = detections.images
-    is_relative = settings.geometry.field == "bbox" and NORMALISED in str(settings.box_format)
+    is_relative = settings.geometry.field == "bbox" and is_normalised(settings.box_format)
     if own is None or is_relative or not own.sizes.any():
         return
     own_of_image = np.full(unfiltered.image_count + 1, -1, np.int32)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detval._kernels.box_overlap import BoxOverlap
 from detval.core.annotations import rows_in
-from detval.diagnostics.case import Case, paired_overlaps
+from detval.diagnostics.case import Case, box_kernel, paired_overlaps
 from detval.diagnostics.evidence import Verdict, by_chance, matches_by_level, merit, weigh
 from detval.errors import Advice
 from detval.join.sample import LOOSE
@@ -46,7 +45,7 @@ class Trial:
     def pairs(self, reading: Reading | None = None, shift: int = 0) -> np.ndarray:
         boxes = self.boxes if reading is None or reading.boxes is None else reading.boxes
         objects = self.objects if reading is None or reading.objects is None else reading.objects
-        kernel = BoxOverlap(objects, np.zeros(len(objects), np.uint8), boxes)
+        kernel = box_kernel(objects, boxes)
         spans = np.roll(self.object_spans, shift, axis=0) if shift else self.object_spans
         return kernel.pairs(self._numbers, spans, self._numbers, self.spans, LOOSE)
 

@@ -8,7 +8,7 @@ from detval._kernels.buffer import allocate
 from detval._kernels.rotated_overlap import RotatedOverlap, tidy
 from detval.core.angles import ANGLES, parse_angles, upright_corners
 from detval.core.annotations import Points, lacks_area
-from detval.core.box_formats import NORMALISED
+from detval.core.box_formats import is_normalised
 from detval.core.dataset import Dataset, Instances
 from detval.errors import InputError
 from detval.geometry.base import Geometry
@@ -37,7 +37,7 @@ class Rotated(Geometry):
     )  # fmt: skip
 
     def check(self, settings: Settings) -> None:
-        if "box_format" in settings.stated and NORMALISED in str(settings.box_format):
+        if "box_format" in settings.stated and is_normalised(settings.box_format):
             raise InputError("iou_type='rotated' takes pixels, so no box_format that is normalised")
 
     def prepare_objects(self, shapes: Shapes, settings: Settings) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from detval._kernels.read_objects import NOT_FINITE, BadValue
 from detval._kernels.table import FLAGS
 from detval.core.annotations import Annotations, Categories, Fault, Images, Masks, Points
-from detval.core.box_formats import NORMALISED, parse_box_format, to_xywh
+from detval.core.box_formats import NORMALISED, is_normalised, parse_box_format, to_xywh
 from detval.core.conventions import Conventions
 from detval.core.dataset import Listings
 from detval.core.ids import Ids
@@ -80,7 +80,7 @@ class GroundTruth(Annotations):
         if box_format is not None:
             columns |= {"box_format": box_format, "given_boxes": columns["boxes"]}
         sizes = None
-        if NORMALISED in str(box_format):
+        if is_normalised(box_format):
             sizes = np.vstack([images.sizes, [0, 0]])[images.ids.find(builder.image_ids)]
             problem = "is normalised, so its image needs a width and a height"
             builder.require("bbox", columns["boxes"], sizes > 0, problem)

@@ -7,7 +7,7 @@ import numpy as np
 
 from detval._kernels.table import FLAGS
 from detval.core.annotations import Images
-from detval.core.box_formats import NORMALISED, looks_normalised
+from detval.core.box_formats import NORMALISED, is_normalised, looks_normalised
 from detval.core.dataset import NOMINAL_SIDE
 from detval.core.names import PATHS, match_names
 from detval.errors import Findings, InputError
@@ -48,10 +48,10 @@ def _box_format(ground_truth: GroundTruth, detections: Detections, settings: Set
             f"{detections.source} says that its boxes are {own.box_layout}, so it takes no "
             f"box_format={stated!r}; leave that out, or pass columns if they are written otherwise"
         )
-    is_normalised = own.is_normalised or NORMALISED in str(stated)
+    is_relative = own.is_normalised or is_normalised(stated)
     if ground_truth.conventions.is_normalised and not (stated or own.box_layout):
-        is_normalised = looks_normalised(detections.boxes[:: len(detections) // 1_000 + 1])
-    return (layout or "xywh") + NORMALISED if is_normalised else layout
+        is_relative = looks_normalised(detections.boxes[:: len(detections) // 1_000 + 1])
+    return (layout or "xywh") + NORMALISED if is_relative else layout
 
 
 def _with_unlabelled_images(
@@ -82,7 +82,7 @@ def _with_sizes(
     ground_truth: GroundTruth, detections: Detections, settings: Settings, findings: Findings
 ) -> GroundTruth:
     """Those that the detections bring, or else one for all: no IoU depends on it."""
-    images, is_relative = ground_truth.images, NORMALISED in str(settings.box_format)
+    images, is_relative = ground_truth.images, is_normalised(settings.box_format)
     if not (ground_truth.conventions.is_normalised or is_relative):
         return ground_truth
     sizes = images.sizes.copy()
@@ -110,7 +110,7 @@ def _with_sizes(
 def _require_no_need_of_sizes(
     ground_truth: GroundTruth, detections: Detections, settings: Settings
 ) -> None:
-    is_relative = NORMALISED in str(settings.box_format)
+    is_relative = is_normalised(settings.box_format)
     if not ground_truth.conventions.is_normalised:
         reason = f"its boxes are in pixels and those of {detections.source} normalised"
     elif not is_relative and (len(detections) or settings.box_format):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detval.core.box_formats import NORMALISED, to_xywh
+from detval.core.box_formats import is_normalised, to_xywh
 from detval.core.dataset import DetectionInstances, ObjectInstances
 from detval.core.ids import Ids
 from detval.errors import Findings, InputError
@@ -88,7 +88,7 @@ def prepare_detections(
     shapes = Shapes(detections, images, sizes, findings, threads, detections.boxes)
     _require_no_angles(shapes, settings)
     box_format, own_sizes = settings.box_format or "xywh", None
-    if box_format.endswith(NORMALISED):
+    if is_normalised(box_format):
         own_sizes = shapes.sizes_of_images()
         if len(rows := shapes.where((own_sizes == 0).any(axis=1))):
             shapes.refuse(

@@ -70,7 +70,7 @@ def _by_crowding(matches: Matches, threads: int) -> Extras:
     """Rounded to four decimals, as they are published."""
     settings, images = matches.settings, matches.dataset.images
     indices = np.array(images.attributes.get("crowdIndex", [np.nan] * len(images.ids)), np.float64)
-    request, values = Request(settings.main_range, len(settings.max_dets) - 1), {}
+    request, values = Request(settings.main_range, settings.main_limit), {}
     for level, (low, high) in _CROWDING.items():
         [curves] = accumulate(matches, [request], threads, (low <= indices) & (indices < high))
         if len(curves.classes):

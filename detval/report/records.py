@@ -11,7 +11,7 @@ from detval.analysis.label_issues import issue_table
 from detval.analysis.outcomes import FALSE_POSITIVE, OVER_MAX_DETS, TRUE_POSITIVE, Outcomes
 from detval.analysis.slicing import Slicing
 from detval.analysis.tables import object_ids, overlaps_of
-from detval.analysis.tide import KINDS, classify, usual_background
+from detval.analysis.tide import ANY_OVERLAP, KINDS, classify, usual_background
 from detval.core.dataset import spans
 from detval.report.cuts import LARGEST_SCORE, Cuts
 from detval.utils.text import printable
@@ -105,7 +105,7 @@ class Records:
         near = np.flatnonzero((self.kinds < len(KINDS)) & (self.partners >= 0))
         rows, starts = group_rows(dataset.detections.images, count, self.detection_rows[near])
         objects, object_starts = group_rows(dataset.objects.images, count, self.outcomes.objects)
-        floor = min(max(self.outcomes.iou, usual_background(0)), 1 - 1e-10)
+        floor = min(max(self.outcomes.iou, ANY_OVERLAP), 1 - 1e-10)
         pairs = self.matches.kernel().pairs(
             objects, spans(object_starts), rows, spans(starts), floor
         )
@@ -127,7 +127,7 @@ class Records:
             self.detection_places[found.positions],
         )
         shown = np.flatnonzero((objects >= 0) | (detections >= 0))[:_MOST_ISSUES]
-        found = suspects.Suspects(*(column[shown] for column in found))
+        found = found.take(shown)
         return {
             "kindNames": suspects.KINDS,
             "kinds": found.kinds,
