@@ -203,10 +203,8 @@ def compare(
         columns = {"baseline": old, "candidate": new, "difference": new - old}
         tables = tabulate(second, result._summary, columns | interval(new - old, reach, -1))
         metrics, per_class = (_judged(table, plan) for table in tables)
-        comparisons[name], joint[name] = (
-            Comparison(metrics, per_class, plan, (baseline, result)),
-            wider[0],
-        )
+        comparisons[name] = Comparison(metrics, per_class, plan, (baseline, result))
+        joint[name] = wider[0]
     return comparisons[0] if is_one else _ranked(comparisons, joint, plan)
 
 

@@ -78,9 +78,8 @@ def overlaps_of(
     cells = spans(np.arange(len(rows) + 1, dtype=np.int64))
 
     def measure(part: slice) -> np.ndarray:
-        return outcomes.matches.kernel().pairs(objects, cells[part], rows, cells[part], 0)[
-            "overlap"
-        ]
+        pairs = outcomes.matches.kernel().pairs(objects, cells[part], rows, cells[part], 0)
+        return pairs["overlap"]
 
     return np.concatenate(parallel.over_rows(measure, len(rows), threads))
 
@@ -137,16 +136,14 @@ def _errors(outcomes: Outcomes, kept: np.ndarray, rows: np.ndarray, threads: int
 
 def object_table(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
     dataset = outcomes.matches.dataset
-    rows, stands = (
-        np.flatnonzero(dataset.objects.in_scope()),
-        outcomes.kept(min_scores)[outcomes.true_positives],
-    )
-    detections = outcomes.found_objects[stands]
+    rows = np.flatnonzero(dataset.objects.in_scope())
+    stands = outcomes.kept(min_scores)[outcomes.true_positives]
+    found_objects = outcomes.found_objects[stands]
     fates = np.zeros(len(dataset.objects.images), np.uint8)
     fates[outcomes.objects] = _OBJECT_FATES.index("missed")
-    fates[detections] = _OBJECT_FATES.index("found")
+    fates[found_objects] = _OBJECT_FATES.index("found")
     scores = np.full(len(fates), np.nan)
-    scores[detections] = outcomes.scores[outcomes.true_positives[stands]]
+    scores[found_objects] = outcomes.scores[outcomes.true_positives[stands]]
     return Table(
         **whereabouts(dataset, dataset.objects, rows),
         object_id=object_ids(dataset, rows),

@@ -79,19 +79,13 @@ def check(
         nothing, alike = read_detections([], request), settings.changed(box_format=None)
         inputs = Inputs(objects, nothing, alike)
         objects, _, alike = attempt(settings.protocol.prepare, inputs, alone) or inputs
-        aligned, _, settings = attempt(align, objects, nothing, alike, alone) or (
-            objects,
-            None,
-            alike,
-        )
+        inputs = Inputs(objects, nothing, alike)
+        aligned, _, settings = attempt(align, *inputs, alone) or inputs
         dataset = join(aligned, nothing, settings, threads, alone)
         if not scored:
             check_ground_truth(aligned, dataset, settings, findings)
-            attempt(
-                narrow,
-                settings.protocol.select(dataset, aligned, settings, threads, findings),
-                settings,
-            )
+            selected = settings.protocol.select(dataset, aligned, settings, threads, findings)
+            attempt(narrow, selected, settings)
         note_health(aligned, dataset, settings.geometry, findings)
     reported = {finding.message for finding in findings.found}
     for fault in (*getattr(objects, "faults", ()), *getattr(detections, "faults", ())):

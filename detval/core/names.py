@@ -122,9 +122,8 @@ def find_file_names(ids: Ids, images: Images) -> np.ndarray:
     if (owners := _SPELLINGS.get(images)) is None:
         owners = {}
         for index, name in enumerate(map(_as_path, images.file_names())):
-            for key in {name, _path_end(name, 1), posixpath.splitext(name)[0], stem_of(name)} - {
-                ""
-            }:
+            spellings = {name, _path_end(name, 1), posixpath.splitext(name)[0], stem_of(name)}
+            for key in spellings - {""}:
                 is_taken = owners.setdefault(loosely(key), index) != index
                 owners[loosely(key)] = AMBIGUOUS if is_taken else index
         _SPELLINGS[images] = owners

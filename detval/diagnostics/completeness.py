@@ -50,11 +50,8 @@ def warn_of_high_scores(case: Case) -> None:
 
 def warn_of_bare_images(case: Case) -> None:
     """Annotated images without any detection: most of them, or more than the model explains."""
-    dataset, cells, spans = (
-        case.matches.dataset,
-        case.matches.cells,
-        case.matches.ranking.cell_spans,
-    )
+    dataset, cells = case.matches.dataset, case.matches.cells
+    spans = case.matches.ranking.cell_spans
     is_bare = np.zeros(dataset.image_count, bool)
     is_bare[cells.images] = True
     annotated = int(np.count_nonzero(is_bare))

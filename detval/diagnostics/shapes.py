@@ -66,9 +66,8 @@ def _contradicting(case: Case, instances: Instances, rows: np.ndarray) -> np.nda
     rows = rows[(instances.boxes[rows, 2:] >= _SMALLEST).all(axis=1)]
     boxes, hulls = instances.boxes[rows], case.settings.geometry.hulls(instances, rows)
     middles, reach = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:] + 2
-    is_stray = (abs(hulls[:, :2] + hulls[:, 2:] / 2 - middles) + hulls[:, 2:] / 2 > reach).any(
-        axis=1
-    )
+    farthest = abs(hulls[:, :2] + hulls[:, 2:] / 2 - middles) + hulls[:, 2:] / 2
+    is_stray = (farthest > reach).any(axis=1)
     return rows[is_stray | ~hulls.any(axis=1)]
 
 

@@ -61,9 +61,8 @@ class Drawings:
         if len(outlines) < len(parts):
             rles = [part for part in parts if isinstance(part, dict)]
             mask = self._united(rles, outlines)
-            x, y, width, height = mask_columns.bounding_boxes(to_segmentations([mask], 1), None, 1)[
-                0
-            ]
+            masks = to_segmentations([mask], 1)
+            [(x, y, width, height)] = mask_columns.bounding_boxes(masks, None, 1)
             box = x, y, x + width, y + height
         elif box is None and len(outlines) > 1:
             box = *(points := np.vstack(outlines)).min(axis=0), *points.max(axis=0)

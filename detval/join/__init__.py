@@ -24,8 +24,10 @@ def join(
 ) -> Dataset:
     detections = defuse(detections, settings.geometry.field, findings)
     images = link_images(detections, ground_truth, threads, findings)
-    matter = not settings.class_agnostic or settings.category_ids is not None
-    classes = link_classes(detections, ground_truth, settings.label_map, threads, findings, matter)
+    classes_matter = not settings.class_agnostic or settings.category_ids is not None
+    classes = link_classes(
+        detections, ground_truth, settings.label_map, threads, findings, classes_matter
+    )
     listed, sizes = ground_truth.images, ground_truth.images.sizes
     if settings.geometry.needs_image_sizes and not sizes.all():
         sizes = sizes.copy()

@@ -146,9 +146,8 @@ def _apply_mapping(labels: list[Any], mapping: Mapping[Any, Any], listed: Catego
             indices[row] = DROPPED
         elif indices[row] < 0 and target and uses[target] == 1:
             indices[row] = by_name[target]
-    if len(
-        rows := np.flatnonzero(~is_mapped & (indices >= 0) & np.isin(indices, indices[is_mapped]))
-    ):
+    is_taken = (indices >= 0) & np.isin(indices, indices[is_mapped])
+    if len(rows := np.flatnonzero(is_taken & ~is_mapped)):
         raise InputError(
             f"label_map has no entry for label {show(labels[rows[0]])}, and gives that category to "
             "another label; add an entry for it, with None to leave its detections out"

@@ -124,11 +124,8 @@ class PRCurve(Confusion):
         """
         rule = AP_RULES[choice("method", self.method if method is None else method, AP_RULES)]
         ahead = self.fp.repeat(np.diff(self.tp, prepend=0))
-        return float(
-            ap_of_rankings(
-                ahead, [0, len(ahead)], [self.fp.max(initial=0)], [self.positives], rule
-            )[0]
-        )
+        fp = self.fp.max(initial=0)
+        return float(ap_of_rankings(ahead, [0, len(ahead)], [fp], [self.positives], rule)[0])
 
     def scalars(self) -> dict[str, Any]:
         return {"AP": self.ap(), "method": self.method, "positives": self.positives}

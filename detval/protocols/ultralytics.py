@@ -43,9 +43,8 @@ def _at_the_best_f1(matches: Matches, threads: int) -> Extras:
     if threshold is None or not len(classes):
         return Extras({}, per_class)
     lanes = matches.lanes_for(threshold, settings.main_range)
-    found = lanes.claims["position"][
-        lanes.claims["tps"] & lanes.bit(threshold, settings.main_range) != 0
-    ]
+    is_tp = lanes.claims["tps"] & lanes.bit(threshold, settings.main_range) != 0
+    true_positives = lanes.claims["position"][is_tp]
 
     def curves(index: int, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Linear in the score, so only the detections on either side of each are needed."""
@@ -55,9 +54,8 @@ def _at_the_best_f1(matches: Matches, threads: int) -> Extras:
         rising = -matches.ranked_scores[start:stop]
         after = rising.searchsorted(-scores[::-1], "right")
         ranks = np.sort(np.append(after - 1, after).clip(0, stop - start - 1), kind="stable")
-        tp = found.searchsorted((start + ranks).astype(np.int32), "right") - found.searchsorted(
-            np.int32(start)
-        )
+        earlier = true_positives.searchsorted(np.int32(start))
+        tp = true_positives.searchsorted((start + ranks).astype(np.int32), "right") - earlier
         return (
             np.interp(-scores, rising[ranks], tp / (ranks + 1), left=1),
             np.interp(-scores, rising[ranks], tp / objects[index], left=0),

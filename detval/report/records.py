@@ -109,9 +109,8 @@ class Records:
         pairs = self.matches.kernel().pairs(
             objects, spans(object_starts), rows, spans(starts), floor
         )
-        detections = _places(self.detection_rows, len(dataset.detections.images))[
-            pairs["detection"]
-        ]
+        by_row = _places(self.detection_rows, len(dataset.detections.images))
+        detections = by_row[pairs["detection"]]
         order = np.lexsort((-pairs["gt"], -pairs["overlap"], detections))
         detections = detections[order]
         kept = np.arange(len(order)) - detections.searchsorted(detections) < _MOST_RIVALS
@@ -122,10 +121,8 @@ class Records:
 
     def label_issues(self) -> dict[str, Any]:
         found = suspects.find_suspects(self.matches, self.threads)
-        objects, detections = (
-            self.object_places[found.objects],
-            self.detection_places[found.positions],
-        )
+        objects = self.object_places[found.objects]
+        detections = self.detection_places[found.positions]
         shown = np.flatnonzero((objects >= 0) | (detections >= 0))[:_MOST_ISSUES]
         found = found.take(shown)
         return {
