@@ -52,8 +52,8 @@ def group_values(values: np.ndarray, bins: int | tuple[float, ...] | None, name:
         return bin_numbers(amounts[codes], bins or _USUAL_BINS)
     order = dict(zip(distinct, np.where(np.isnan(amounts), np.inf, amounts), strict=True))
     labels.sort(key=lambda label: (order[label], str(label)))
-    places = {label: place for place, label in enumerate([*labels, None])}
-    return Groups(list(places), np.array([places[label] for label in distinct], np.int32)[codes])
+    indices = {label: index for index, label in enumerate([*labels, None])}
+    return Groups(list(indices), np.array([indices[label] for label in distinct], np.int32)[codes])
 
 
 def _amounts(labels: list[Any]) -> np.ndarray:

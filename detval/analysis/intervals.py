@@ -170,8 +170,8 @@ def freedom_of_means(sizes: np.ndarray, means: np.ndarray, count: int) -> np.nda
     The rarest classes bring most of a mean's variance (Welch and Satterthwaite).
     """
     shares = np.bincount(means, 1 / sizes, count)
-    doubts = np.bincount(means, 1 / (sizes**2 * np.maximum(sizes - 1.0, 1)), count)
-    return np.fmax(ratio(shares**2, doubts), _LEAST_POOLED_FREEDOM)
+    squares = np.bincount(means, 1 / (sizes**2 * np.maximum(sizes - 1.0, 1)), count)
+    return np.fmax(ratio(shares**2, squares), _LEAST_POOLED_FREEDOM)
 
 
 def margins(samples: np.ndarray, matches: Matches, confidences: list[float]) -> np.ndarray:

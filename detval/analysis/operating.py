@@ -99,9 +99,9 @@ class Sweep(DetectionCounts):
         return Table(score=self.scores, **self.columns())
 
 
-def sweep(outcomes: Outcomes, at: int | None, scores: Any) -> Sweep:
+def sweep(outcomes: Outcomes, index: int | None, scores: Any) -> Sweep:
     """At the given scores, or else at every distinct one in falling order."""
-    true_positives, own_scores = outcomes.judged(at)
+    true_positives, own_scores = outcomes.judged(index)
     if scores is None:
         min_scores, tp, fp = count_at_thresholds(true_positives, own_scores)
     else:
@@ -113,7 +113,7 @@ def sweep(outcomes: Outcomes, at: int | None, scores: Any) -> Sweep:
             len(group) - np.sort(group).searchsorted(min_scores)
             for group in (own_scores[true_positives], own_scores[~true_positives])
         )
-    positives, images = outcomes.positives_of(at), outcomes.matches.dataset.image_count
+    positives, images = outcomes.positives_of(index), outcomes.matches.dataset.image_count
     return Sweep(
         tp,
         fp,

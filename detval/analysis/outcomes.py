@@ -21,7 +21,7 @@ class Outcomes:
     matches: Matches
     iou: float
     fates: np.ndarray  # uint8, by position
-    claimants: np.ndarray  # int32, ascending: the positions that matched any truth
+    claimants: np.ndarray  # int32, ascending: the positions that matched any object
     claimed: np.ndarray  # int32: the object row that each of them matched
     objects: np.ndarray  # int32: the object rows that count, by class
     images: np.ndarray | None = None  # bool [I]: those that count, if not all do
@@ -68,9 +68,9 @@ class Outcomes:
         """int64 [K]: each class's objects."""
         return self.count_by_class(self.objects)
 
-    def count_by_class(self, gt_rows: np.ndarray) -> np.ndarray:
+    def count_by_class(self, object_rows: np.ndarray) -> np.ndarray:
         dataset = self.matches.dataset
-        return np.bincount(dataset.objects.classes[gt_rows], minlength=dataset.class_count)
+        return np.bincount(dataset.objects.classes[object_rows], minlength=dataset.class_count)
 
     def positives_of(self, index: int | None) -> int:
         """Of one class or of all."""
@@ -119,11 +119,11 @@ class Outcomes:
         return low
 
 
-def are_counted(matches: Matches, gt_rows: np.ndarray) -> np.ndarray:
-    """Whether each truth is either found or missed, and so not ignored."""
+def are_counted(matches: Matches, object_rows: np.ndarray) -> np.ndarray:
+    """Whether each object is either found or missed, and so not ignored."""
     main = matches.settings.main_range
     lanes = matches.lanes_for(0, main)
-    return lanes.regular.take(gt_rows) >> lanes.ranges.index(main) & 1 != 0
+    return lanes.regular.take(object_rows) >> lanes.ranges.index(main) & 1 != 0
 
 
 def cells_with_objects(matches: Matches, bounds: np.ndarray) -> np.ndarray:

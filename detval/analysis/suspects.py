@@ -1,6 +1,6 @@
 """Where trusted detections and the labels disagree, and how suspicious each case is.
 
-A case starts from the odds that a detection like its witness is right, and each innocent
+A case starts from the odds that a detection like its own is right, and each innocent
 explanation lowers them. The powers were chosen on the mistakes that benchmarks/label_issues.py
 plants, so a suspicion ranks the cases but is no calibrated probability.
 """
@@ -11,14 +11,14 @@ import numpy as np
 
 from detval.analysis.closest import Closest, Shapes, find_closest
 from detval.analysis.outcomes import Outcomes, find_outcomes
-from detval.analysis.trust import learn_odds, object_traits
-from detval.analysis.witnesses import (
+from detval.analysis.top_detections import (
     SAME_PLACE,
-    Witnesses,
+    TopDetections,
     are_in_regions,
-    call_witnesses,
+    find_top_detections,
     overlaps_with_misses,
 )
+from detval.analysis.trust import learn_odds, object_traits
 from detval.core.dataset import cell_keys
 from detval.core.matching import Matches
 
@@ -49,7 +49,7 @@ class Suspects(NamedTuple):
 
 def find_suspects(matches: Matches, threads: int) -> Suspects:
     outcomes = find_outcomes(matches, SAME_PLACE, threads)
-    objects, witnesses = matches.dataset.objects, call_witnesses(outcomes, threads)
+    objects, top = matches.dataset.objects, find_top_detections(outcomes, threads)
     labels = Shapes(objects, np.sort(outcomes.objects[~objects.crowd[outcomes.objects]]))
     [earlier] = find_closest(
         matches, labels, labels, SAME_PLACE, [lambda one, two: two < one], threads
@@ -59,10 +59,10 @@ def find_suspects(matches: Matches, threads: int) -> Suspects:
     is_label = _marks(outcomes, labels.rows[is_alike | (earlier.overlaps < _IDENTICAL)])
     is_repeat = is_alike & (earlier.rows >= 0)
     cases = (
-        _missing_objects(outcomes, witnesses, threads),
-        _wrong_classes(outcomes, witnesses, is_label),
-        _loose_boxes(witnesses, is_label),
-        _duplicates(outcomes, witnesses, labels.rows, earlier, is_repeat),
+        _missing_objects(outcomes, top, threads),
+        _wrong_classes(outcomes, top, is_label),
+        _loose_boxes(top, is_label),
+        _duplicates(outcomes, top, labels.rows, earlier, is_repeat),
     )
     suspects = Suspects(*map(np.concatenate, zip(*cases, strict=True)))
     suspects = suspects.take(suspects.suspicion >= MIN_SUSPICION)
@@ -71,29 +71,29 @@ def find_suspects(matches: Matches, threads: int) -> Suspects:
     return suspects.take(_are_first(suspects.positions))
 
 
-def _missing_objects(outcomes: Outcomes, witnesses: Witnesses, threads: int) -> Suspects:
+def _missing_objects(outcomes: Outcomes, top: TopDetections, threads: int) -> Suspects:
     """A false positive away from all objects. One of its class nearby may be what it meant."""
-    is_apart = ~witnesses.is_echo & (witnesses.other.overlaps < SAME_PLACE)
-    at = np.flatnonzero(witnesses.is_false & is_apart & (witnesses.odds >= MIN_SUSPICION))
-    shapes = witnesses.shapes._replace(rows=witnesses.shapes.rows[at])
-    odds = witnesses.odds[at] * (1 - witnesses.own.overlaps[at] / SAME_PLACE).clip(0)
+    is_apart = ~top.is_echo & (top.other.overlaps < SAME_PLACE)
+    at = np.flatnonzero(top.is_fp & is_apart & (top.odds >= MIN_SUSPICION))
+    shapes = top.shapes._replace(rows=top.shapes.rows[at])
+    odds = top.odds[at] * (1 - top.own.overlaps[at] / SAME_PLACE).clip(0)
     odds[overlaps_with_misses(outcomes, shapes, threads) >= _NEAR] = 0
     odds[are_in_regions(outcomes, shapes, threads)] = 0
-    return _cases(MISSING, odds, positions=witnesses.positions[at])
+    return _cases(MISSING, odds, positions=top.positions[at])
 
 
-def _wrong_classes(outcomes: Outcomes, witnesses: Witnesses, is_label: np.ndarray) -> Suspects:
+def _wrong_classes(outcomes: Outcomes, top: TopDetections, is_label: np.ndarray) -> Suspects:
     """A false positive that fits an object of another class, for which little speaks."""
-    own, other = witnesses.own, witnesses.other
+    own, other = top.own, top.other
     # Much of a score says that there is an object at all, which nobody disputes here.
-    odds = np.sqrt(witnesses.odds) * (other.overlaps / SAME_PLACE) ** 2
+    odds = np.sqrt(top.odds) * (other.overlaps / SAME_PLACE) ** 2
     fits = (other.overlaps >= _NEAR) & (other.overlaps > own.overlaps)
-    at = _best_for_each(other.rows, odds, witnesses.is_false & fits & is_label[other.rows])
+    at = _best_for_each(other.rows, odds, top.is_fp & fits & is_label[other.rows])
     rows = other.rows[at]
     odds = odds[at] * _rarity_of_a_miss(outcomes)[rows]
-    odds *= (1 - _support(witnesses, at, len(is_label))).clip(0) ** 6
-    odds /= (1 + _habit(outcomes, rows, witnesses.classes[at])) ** 2
-    return _cases(WRONG_CLASS, odds, rows, witnesses.positions[at], other.overlaps[at])
+    odds *= (1 - _support(top, at, len(is_label))).clip(0) ** 6
+    odds /= (1 + _habit(outcomes, rows, top.classes[at])) ** 2
+    return _cases(WRONG_CLASS, odds, rows, top.positions[at], other.overlaps[at])
 
 
 def _rarity_of_a_miss(outcomes: Outcomes) -> np.ndarray:
@@ -103,54 +103,54 @@ def _rarity_of_a_miss(outcomes: Outcomes) -> np.ndarray:
     return 1 + learn_odds(traits, is_found[:-1], counts[:-1])
 
 
-def _support(witnesses: Witnesses, rivals: np.ndarray, row_count: int) -> np.ndarray:
+def _support(top: TopDetections, rivals: np.ndarray, row_count: int) -> np.ndarray:
     """How well the labelled class fits each rival's object, less if it scores below the rival."""
-    own, rows = witnesses.own, witnesses.other.rows[rivals]
+    own, rows = top.own, top.other.rows[rivals]
     to_beat, support = np.zeros(row_count), np.zeros(row_count)
-    to_beat[rows] = witnesses.strengths[rivals]
-    is_weaker, shares = witnesses.strengths < to_beat[own.rows], np.ones(len(own.rows))
-    np.divide(witnesses.strengths, to_beat[own.rows], shares, where=is_weaker)
+    to_beat[rows] = top.strengths[rivals]
+    is_weaker, shares = top.strengths < to_beat[own.rows], np.ones(len(own.rows))
+    np.divide(top.strengths, to_beat[own.rows], shares, where=is_weaker)
     np.maximum.at(support, own.rows, own.overlaps * np.sqrt(shares))
     return support[rows]
 
 
 def _habit(outcomes: Outcomes, rows: np.ndarray, taken_for: np.ndarray) -> np.ndarray:
-    """How often the model does the same to the others of that class in the image, per hit.
+    """How often the model does the same to the others of that class in the image, per one found.
 
     A whole flock of sheep that is detected as cows is one error of the model's.
     """
     objects = outcomes.matches.dataset.objects
     cells = cell_keys(objects.images, objects.classes)
     found = np.sort(cells[outcomes.found_objects])
-    hits = found.searchsorted(cells[rows], "right") - found.searchsorted(cells[rows])
+    tp = found.searchsorted(cells[rows], "right") - found.searchsorted(cells[rows])
     confusions = cell_keys(np.unique(cells[rows], return_inverse=True)[1], taken_for)
     _, which, counts = np.unique(confusions, return_inverse=True, return_counts=True)
-    return (counts[which] - 1) / (hits + 1)
+    return (counts[which] - 1) / (tp + 1)
 
 
-def _loose_boxes(witnesses: Witnesses, is_label: np.ndarray) -> Suspects:
+def _loose_boxes(top: TopDetections, is_label: np.ndarray) -> Suspects:
     """An object's best detection fits it badly, though ones like it fit tightly."""
-    own, is_judged = witnesses.own, witnesses.is_hit | witnesses.is_false
+    own, is_judged = top.own, top.is_tp | top.is_fp
     is_near = is_judged & (own.overlaps >= _NEAR) & is_label[own.rows]
-    at = _best_for_each(own.rows, witnesses.odds, is_near)
+    at = _best_for_each(own.rows, top.odds, is_near)
     rows, is_best, is_tight = own.rows[at], np.zeros_like(is_near), own.overlaps >= _TIGHT
     is_best[at] = True
-    tight_odds = learn_odds(witnesses.traits, is_tight, is_best)[at]
+    tight_odds = learn_odds(top.traits, is_tight, is_best)[at]
     backing = np.zeros(len(is_label))
-    np.maximum.at(backing, own.rows[is_tight], witnesses.odds[is_tight])
+    np.maximum.at(backing, own.rows[is_tight], top.odds[is_tight])
     slack = ((_TIGHT - own.overlaps[at]) / (_TIGHT - SAME_PLACE)).clip(0, 1)
-    odds = np.sqrt(witnesses.odds[at]) * tight_odds * slack**2 * (1 - witnesses.other.overlaps[at])
+    odds = np.sqrt(top.odds[at]) * tight_odds * slack**2 * (1 - top.other.overlaps[at])
     odds *= _LOOSE_ODDS / (1 + backing[rows])
-    return _cases(LOOSE, odds, rows, witnesses.positions[at], own.overlaps[at])
+    return _cases(LOOSE, odds, rows, top.positions[at], own.overlaps[at])
 
 
 def _duplicates(
-    outcomes: Outcomes, witnesses: Witnesses, rows: np.ndarray, earlier: Closest, among: np.ndarray
+    outcomes: Outcomes, top: TopDetections, rows: np.ndarray, earlier: Closest, among: np.ndarray
 ) -> Suspects:
     """A label that lies on an earlier one of its class, unless the model finds both."""
     rows, others, overlaps = rows[among], earlier.rows[among], earlier.overlaps[among]
     by_position = np.zeros(len(outcomes.fates))
-    by_position[witnesses.positions] = witnesses.odds
+    by_position[top.positions] = top.odds
     found_odds = np.zeros(len(outcomes.matches.dataset.objects.images))
     found_odds[outcomes.found_objects] = by_position[outcomes.true_positives]
     shared = overlaps.clip(0, _IDENTICAL)
@@ -180,7 +180,7 @@ def _marks(outcomes: Outcomes, rows: np.ndarray) -> np.ndarray:
 
 
 def _best_for_each(rows: np.ndarray, merits: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The index of the best witness that points at each object row."""
+    """The index of the best detection that points at each object row."""
     at = np.flatnonzero(among)
     at = at[np.argsort(-merits[at], kind="stable")]
     return at[_are_first(rows[at])]

@@ -125,7 +125,7 @@ def classify(
 ) -> Classified:
     """`suspects` are positions. No object is nearest that overlaps by less than `floor`."""
     dataset = outcomes.matches.dataset
-    gt_instances, detections = dataset.objects, dataset.detections
+    instances, detections = dataset.objects, dataset.detections
     suspect_rows = outcomes.matches.ranking.rows.take(suspects)
     # The input's order reads the shapes from memory in sequence.
     is_suspect = np.zeros(len(detections.images), bool)
@@ -134,14 +134,14 @@ def classify(
         np.where(is_suspect, detections.images, np.int32(-1)), dataset.image_count
     )
     objects, object_starts = group_rows(
-        gt_instances.images, dataset.image_count, np.sort(outcomes.objects)
+        instances.images, dataset.image_count, np.sort(outcomes.objects)
     )
     by_row = [np.empty(len(is_suspect), kind) for kind in (np.uint8, np.int32, np.int32, float)]
 
     def classify_images(bounds: tuple[int, int]) -> None:
         part = slice(bounds[0], bounds[1] + 1)
         classify_errors(
-            outcomes.matches.kernel(), objects, object_starts[part], gt_instances.classes,
+            outcomes.matches.kernel(), objects, object_starts[part], instances.classes,
             rows, starts[part], detections.classes, outcomes.iou, background, floor, *by_row,
         )  # fmt: skip
 

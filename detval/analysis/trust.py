@@ -6,7 +6,7 @@ import numpy as np
 
 # The share of labels taken to be wrong, so that a sure detection that fails costs little trust.
 _MISTAKE_RATE = 0.05
-_CLASS_DOUBT = 2  # a class departs from the others once it has about this much information
+_CLASS_PRIOR = 2  # a class departs from the others once it has about this much information
 _MOST_EXAMPLES = 20_000  # which settle the few weights well enough
 _NEWTON_STEPS = 12
 _MOST_LOG_ODDS = 30
@@ -56,17 +56,17 @@ def learn_odds(traits: Traits, is_good: np.ndarray, is_example: np.ndarray) -> n
     examples = examples[:: len(examples) // _MOST_EXAMPLES + 1]
     columns, weights = traits.columns[examples], traits.expected
     for _ in range(_NEWTON_STEPS):
-        surprise, information = _residuals(columns @ weights, is_good[examples])
-        slope = surprise @ columns + traits.expected - weights
+        residuals, information = _residuals(columns @ weights, is_good[examples])
+        slope = residuals @ columns + traits.expected - weights
         step = np.linalg.solve(columns.T * information @ columns + np.eye(len(weights)), slope)
         weights = weights + step / max(1, np.abs(step).max())
     log_odds = traits.columns @ weights
     if traits.classes is not None:  # each is judged by the others of its class
-        surprise, information = (
+        residuals, information = (
             np.bincount(traits.classes, own)[traits.classes] - own
             for own in _residuals(log_odds, is_good) * is_example
         )
-        log_odds += surprise / (information + _CLASS_DOUBT)
+        log_odds += residuals / (information + _CLASS_PRIOR)
     return np.exp(log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
 
 

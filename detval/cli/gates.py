@@ -50,28 +50,28 @@ class Gate(NamedTuple):
         assert self.field is not None
         slicing = result._slicing(self.field, table)
         labels = [label for label in slicing.labels if label is not None]
-        if self._place(labels) is None:  # one of many numbers?
+        if self._slice_index(labels) is None:  # one of many numbers?
             slicing = result._slicing(self.field, table, bins=0)
-        if (place := self._place(slicing.labels)) is None:
+        if (at := self._slice_index(slicing.labels)) is None:
             raise InputError(
                 f"{show(self.field)} has no slice {show(self.value)}, only {show(labels)}"
             )
         outcomes = result._outcomes(0.5)
         kept = outcomes.scores >= (-np.inf if self.score is None else self.score)
         scores = analysis.slice_scores.SliceScores(outcomes, slicing)
-        return float(analysis.slices.slice_figures(scores, kept, index)[self.metric][place])
+        return float(analysis.slices.slice_figures(scores, kept, index)[self.metric][at])
 
-    def _place(self, labels: list[Any]) -> int | None:
+    def _slice_index(self, labels: list[Any]) -> int | None:
         """Flags and numbers may be spelled in another way, if only one label is meant."""
         for reading in (str, _flag_or_number):
             wanted = reading(str(self.value))
-            places = [
-                place
-                for place, label in enumerate(labels)
+            fitting = [
+                at
+                for at, label in enumerate(labels)
                 if label is not None and reading(str(label)) == wanted
             ]
-            if len(places) == 1:
-                return places[0]
+            if len(fitting) == 1:
+                return fitting[0]
         return None
 
 
@@ -95,7 +95,7 @@ def parse_gates(flag: str, words: list[str] | None, settings: Settings) -> list[
     for item in filter(None, items) if any(items) else items:
         name, _, text = (part.strip() for part in item.rpartition("="))
         if not name:
-            raise InputError(f"{flag} takes METRIC=VALUE, not {show(item)}")
+            raise InputError(f"{flag} takes FIGURE=VALUE, not {show(item)}")
         try:
             limit = float(text)
         except ValueError:

@@ -171,6 +171,6 @@ def warn_if_normalised(case: Case) -> bool:
     case.findings.warn(
         "normalised",
         f"{case.detections.source}: all {len(own)} confident detections span at most a pixel or "
-        f"two, and none hits an object; if they are normalised, {way_out}",
+        f"two, and none fits an object; if they are normalised, {way_out}",
     )
     return True

@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
         caveat = ", so this may be only part of the cause," * self.is_partial
         (findings.suspect if self.is_certain else findings.warn)(
             kind,
-            f"{source}: {self.now} of {self.tried} confident detections hit an object"
+            f"{source}: {self.now} of {self.tried} confident detections fit an object"
             f"{' closely' * self.is_tight}, but {self.then} do{caveat} {reading}",
             advice,
         )

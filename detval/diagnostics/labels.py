@@ -63,12 +63,12 @@ def check_labels(case: Case) -> bool:
     label, index = max(changed, key=lambda key: changed[key] * (proposed[key[0]] == key[1]))
     others = " and the others are renumbered too" * (sum(is_changed) > 1)
     others += f" ({unsure:,} on thin evidence)" * (unsure > 0 and not numbering.is_rule)
-    doubt = "" if is_certain else "unless the model confuses these classes, "
+    caveat = "" if is_certain else "unless the model confuses these classes, "
     (case.findings.suspect if is_certain else case.findings.warn)(
         "labels",
         f"{case.detections.source}: of {counted(changed.total(), 'object')} that confident "
         f"detections find, {now} have their best detection's category, but {then} do if label "
-        f"{show(labels.at(label))} is category {show(categories.ids.at(index))}{others}; {doubt}"
+        f"{show(labels.at(label))} is category {show(categories.ids.at(index))}{others}; {caveat}"
         f"pass label_map={printable(repr(label_map))}",
         ("label_map", label_map),
     )
@@ -111,7 +111,7 @@ def _solve(labels: Ids, votes: Votes, current: np.ndarray, categories: Categorie
 
 
 def _assign(votes: Votes, current: np.ndarray, class_count: int) -> np.ndarray:
-    """One class for each label, the clearest first. In doubt a label keeps its own."""
+    """One class for each label, the clearest first. In caveat a label keeps its own."""
     habit = 2.5 if 2 * _agreeing(votes, current) >= votes.total() else 0.5
     weights: Any = Counter(votes)
     weights.update({k: 2 * votes[k] + habit for k in enumerate(current.tolist()) if k[1] >= 0})
@@ -154,25 +154,25 @@ def _weigh(
     for (label, index), count in votes.items():
         tries[label] += count
         objects[index] += count
-    witnesses = {key: changed[key] for key in enumerate(proposed.tolist()) if changed[key]}
-    then, total = sum(witnesses.values()), votes.total()
+    support = {key: changed[key] for key in enumerate(proposed.tolist()) if changed[key]}
+    then, total = sum(support.values()), votes.total()
     spent = int(not is_rule)  # a label's first vote, on choosing its class
     log_chance = sum(
         _log_tail(count - spent, tries[label] - spent, objects[index] / total)
-        for (label, index), count in witnesses.items()
+        for (label, index), count in support.items()
     )
     # That labels which the ground truth lacks find a class is evidence too.
-    placed = sum(count for (label, _), count in witnesses.items() if current[label] == UNKNOWN)
+    placed = sum(count for (label, _), count in support.items() if current[label] == UNKNOWN)
     lacking = sum(count for label, count in tries.items() if current[label] == UNKNOWN)
     explains = placed > 0.75 * lacking and (placed >= 8 or (is_rule and proposed.min() >= 0))
     is_major = is_rule or then * 10 >= total  # among many classes, a few are always confused
-    if len(witnesses) == 1:  # as with a model that calls dogs cats, unless it counts classes
-        [(label, _)] = witnesses
+    if len(support) == 1:  # as with a model that calls dogs cats, unless it counts classes
+        [(label, _)] = support
         counts_classes = isinstance(label_map, str) or loosely(labels.at(label)) in (0, 1)
         is_clear, is_likely = explains and counts_classes, explains or then >= max(8, total / 2)
     else:
         is_clear = is_major and (explains or log_chance < _CERTAIN)
-        is_mutual = sorted(witnesses.values())[-2] >= 5 and log_chance < _CERTAIN
+        is_mutual = sorted(support.values())[-2] >= 5 and log_chance < _CERTAIN
         is_likely = is_clear or is_mutual or (then * 3 >= total and log_chance < _LIKELY)
     enough = 4 if explains and is_rule else _ENOUGH
     return is_clear and then >= max(enough, 0.6 * changed.total()), is_likely

@@ -50,8 +50,8 @@ def _warn_of_other_split(case: Case) -> None:
     findings = Findings(keep_going=True)
     if require_same_split(case.ground_truth, case.detections, images.file_names(), findings):
         [found] = findings.found
-        doubt = "next to nothing is found, and perhaps this is why: "
-        case.findings.warn("split", doubt + found.message, found.advice)
+        preface = "next to nothing is found, and perhaps this is why: "
+        case.findings.warn("split", preface + found.message, found.advice)
 
 
 def _warn_of_chance(case: Case) -> None:
@@ -78,7 +78,7 @@ def _warn_of_chance(case: Case) -> None:
     if is_dead and (near <= 2 * near_by_luck + 3 or found <= luck):
         case.findings.warn(
             "chance",
-            f"{case.detections.source}: {found} of {len(case.rows)} confident detections hit an "
+            f"{case.detections.source}: {found} of {len(case.rows)} confident detections fit an "
             f"object of any class, which is about what chance gives ({luck} do on the wrong "
             "images). Other box formats, scales, letterboxes, flips, turns, labels and image ids "
             "were tried in vain; unless the model is untrained, draw its detections on one image",

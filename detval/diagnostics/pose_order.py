@@ -25,9 +25,9 @@ def check_pose_order(case: Case) -> bool:
     pairs = trial.pairs()
     pairs = pairs[np.argsort(-pairs["overlap"], kind="stable")[:_MOST_PAIRS]]
     objects, steps = trial.object_rows[pairs["gt"]], np.arange(length)
-    found = ours.points[ours.spans[rows[pairs["detection"]], :1] + steps]
-    wanted = theirs.points.take(theirs.spans[objects, :1] + steps, axis=0, mode="clip")
-    squares = np.square(wanted[:, :, None] - found[:, None]).sum(axis=3)
+    detected = ours.points[ours.spans[rows[pairs["detection"]], :1] + steps]
+    labelled = theirs.points.take(theirs.spans[objects, :1] + steps, axis=0, mode="clip")
+    squares = np.square(labelled[:, :, None] - detected[:, None]).sum(axis=3)
     nearness = np.exp(-squares / (_SPREAD * dataset.objects.areas[objects, None, None]))
     order = _assign(np.nansum(nearness, axis=0))
     if (order == steps).all():

@@ -103,7 +103,7 @@ class ConfusionMatrix(Displayed):
     """Rows are the truth and columns the prediction. Only the cells that are not 0 are stored."""
 
     labels: list[Any]
-    rows: np.ndarray  # int64 [N]: places in `labels`
+    rows: np.ndarray  # int64 [N]: indices in `labels`
     columns: np.ndarray  # int64 [N]
     counts: np.ndarray  # int64 [N]
     has_background: bool = False  # as the last label

@@ -15,7 +15,7 @@ from detval.utils.table import Table
 from detval.utils.validation import choice, number, switch, whole_number
 
 
-def count_at_thresholds(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+def count_at_thresholds(is_tp: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
     """The distinct scores in falling order, and the true and false positives that reach each."""
     ordered = np.sort(scores)
     is_first = np.ones(len(ordered), bool)
@@ -23,7 +23,7 @@ def count_at_thresholds(hits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarra
     firsts = np.flatnonzero(is_first)
     thresholds = ordered.take(firsts)
     # Sorted queries keep the search within the cache.
-    indices = thresholds.searchsorted(np.sort(scores.compress(hits)))
+    indices = thresholds.searchsorted(np.sort(scores.compress(is_tp)))
     tp = np.bincount(indices, minlength=len(thresholds))[::-1].cumsum(dtype=np.int64)
     return thresholds[::-1], tp, len(ordered) - firsts[::-1] - tp
 
@@ -100,14 +100,14 @@ class PRCurve(Confusion):
 
     @classmethod
     def of(
-        cls, hits: np.ndarray, scores: np.ndarray, positives: int, method: str, is_ranked: bool
+        cls, is_tp: np.ndarray, scores: np.ndarray, positives: int, method: str, is_ranked: bool
     ) -> "PRCurve":
         """A point for each row if the rows are a ranking, or else for each distinct score."""
         if is_ranked:
-            tp = hits.cumsum(dtype=np.int64)
+            tp = is_tp.cumsum(dtype=np.int64)
             fp = np.arange(1, len(tp) + 1) - tp
         else:
-            scores, tp, fp = count_at_thresholds(hits, scores)
+            scores, tp, fp = count_at_thresholds(is_tp, scores)
         return cls(tp, fp, positives - tp, scores=scores, positives=positives, method=method)
 
     @property
@@ -141,22 +141,22 @@ def pr_curve(
 
     Args:
         hits, scores: [N]: whether each prediction is right, and its score.
-        positives: how many there were to find; by default, those that were hit.
+        positives: how many there were to find; by default, the true positives.
         split_ties: a point for each prediction, with equal scores in the given order, as in COCO.
 
     >>> pr_curve([1, 0, 1], [0.9, 0.6, 0.3], positives=4).recall
     array([0.25, 0.25, 0.5 ])
     """
-    is_hit, values = flags("hits", hits), score_column(scores)
-    require_same_length(hits=is_hit, scores=values)
-    tp_count = int(np.count_nonzero(is_hit))
+    is_tp, values = flags("hits", hits), score_column(scores)
+    require_same_length(hits=is_tp, scores=values)
+    tp_count = int(np.count_nonzero(is_tp))
     total = tp_count if positives is None else whole_number("positives", positives, 0)
     if total < tp_count:
         raise InputError(
             f"positives is {total:,}, which is less than the {tp_count:,} in hits; count only one "
-            "hit for each object"
+            "true positive for each object"
         )
     if switch("split_ties", split_ties):
         order = np.argsort(-values, kind="stable")
-        is_hit, values = is_hit[order], values[order]
-    return PRCurve.of(is_hit, values, total, "all-point", split_ties)
+        is_tp, values = is_tp[order], values[order]
+    return PRCurve.of(is_tp, values, total, "all-point", split_ties)

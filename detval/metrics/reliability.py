@@ -59,8 +59,8 @@ def calibration(hits: ArrayLike, scores: ArrayLike, bins: int = 10) -> Calibrati
     >>> calibration([1, 1, 0, 1], [0.9, 0.8, 0.2, 0.3], bins=2).precision
     array([0.5, 1. ])
     """
-    is_hit, values = flags("hits", hits), score_column(scores)
-    require_same_length(hits=is_hit, scores=values)
+    is_tp, values = flags("hits", hits), score_column(scores)
+    require_same_length(hits=is_tp, scores=values)
     bins = whole_number("bins", bins, 1, _MAX_BINS)
     if len(values) and not 0 <= values.min() <= values.max() <= 1:
         raise InputError(
@@ -74,5 +74,5 @@ def calibration(hits: ArrayLike, scores: ArrayLike, bins: int = 10) -> Calibrati
         edges,
         counts,
         ratio(np.bincount(indices, values, bins), counts),
-        ratio(np.bincount(indices[is_hit], minlength=bins), counts),
+        ratio(np.bincount(indices[is_tp], minlength=bins), counts),
     )

@@ -48,8 +48,8 @@ def score_curves(
         kept = thinned(rates)
         [line] = ax.plot(scores[kept], rates[kept], drawstyle="steps-post", linewidth=1.8, **style)
         entries.append((line, label))
-        at_cut = rates[scores == marked][:1]
-        ax.plot([marked] * len(at_cut), at_cut, "o", color=style["color"])
+        at_mark = rates[scores == marked][:1]
+        ax.plot([marked] * len(at_mark), at_mark, "o", color=style["color"])
     if math.isfinite(marked):
         entries.append((ax.axvline(marked, **_DIAGONAL), f"{reason} at {marked:.4g}"))
     if not len(scores):
@@ -73,7 +73,7 @@ def _chosen_threshold(cut: Any, scores: np.ndarray, f1: np.ndarray) -> tuple[flo
             )
         cut = cut.score
     if cut is not None:
-        return number("cut", cut), "cut"
+        return number("cut", cut), "threshold"
     return (float(scores[np.nanargmax(f1)]) if (f1 > 0).any() else math.inf), "best F1"
 
 
@@ -139,7 +139,7 @@ def reliability(calibration: Calibration | Result, *, ax: Axes | None = None) ->
         top.spines["top"].set_visible(False)
     canvas.legend(ax, [(points, "observed"), (diagonal, "calibrated")], "best")
     ax.set(xlim=canvas.UNIT_RANGE, ylim=canvas.UNIT_RANGE)
-    return canvas.finish(ax, f"Reliability, ECE {format_value(bins.ece)}", "Score", "Share of hits")
+    return canvas.finish(ax, f"Reliability, ECE {format_value(bins.ece)}", "Score", "Precision")
 
 
 def _brief(count: int) -> str:

@@ -12,7 +12,7 @@ _STRETCHES = 10_000
 
 
 def evenly(count: int, most: int) -> np.ndarray:
-    """At most so many of the places, equally far apart, from the first to the last."""
+    """At most so many of the indices, equally far apart, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 

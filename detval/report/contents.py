@@ -70,7 +70,7 @@ def pictured_images(records: Records, contents: dict[str, Any], most: int) -> li
     images, kinds = detections["images"][kept], records.kinds[kept]
     object_images = records.dataset.objects.images[records.object_rows]
     is_found = np.zeros(len(object_images), bool)
-    is_found[records.object_places[records.partners[kept][kinds == len(KINDS)]]] = True
+    is_found[records.object_indices[records.partners[kept][kinds == len(KINDS)]]] = True
     is_missed = objects["counted"] & ~is_found
     errors = np.append(images[kinds < len(KINDS)], object_images[is_missed])
     counts = np.bincount(errors, minlength=records.dataset.image_count)

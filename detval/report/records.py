@@ -34,14 +34,14 @@ class Records:
         self.object_rows, self.object_starts = group_rows(
             objects.images, self.dataset.image_count, np.sort(self.matches.cells.rows)
         )
-        self.object_places = _places(self.object_rows, len(objects.images))
+        self.object_indices = _indices_among(self.object_rows, len(objects.images))
 
         held = (outcomes.fates != OVER_MAX_DETS) & (outcomes.scores >= cuts.scores[0])
-        by_row = _places(ranked_rows, len(self.dataset.detections.images))[:-1]
+        by_row = _indices_among(ranked_rows, len(self.dataset.detections.images))[:-1]
         positions = by_row[np.append(held, False)[by_row]]
         self.positions = positions[np.argsort(-outcomes.scores[positions], kind="stable")]
         self.detection_rows = ranked_rows.take(self.positions)
-        self.detection_places = _places(self.positions, len(ranked_rows))
+        self.detection_indices = _indices_among(self.positions, len(ranked_rows))
         self.kinds, self.partners, self.overlaps = self._judge()
 
     def _judge(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -53,7 +53,7 @@ class Records:
         found = classify(outcomes, self.positions[false], background, self.threads, background)
         kinds[false] = found.kinds
         partners[false] = np.where(found.targets >= 0, found.targets, found.nearest)
-        claimants = self.detection_places[outcomes.claimants]
+        claimants = self.detection_indices[outcomes.claimants]
         partners[claimants[claimants >= 0]] = outcomes.claimed[claimants >= 0]
         near = np.flatnonzero(partners >= 0)
         overlaps[near] = overlaps_of(
@@ -62,7 +62,7 @@ class Records:
         return kinds, partners, overlaps
 
     def objects(self, baseline: Outcomes | None) -> dict[str, Any]:
-        rows, counted = self.object_rows, self.object_places[self.outcomes.objects]
+        rows, counted = self.object_rows, self.object_indices[self.outcomes.objects]
         columns = {
             "ids": [
                 None if one is None else printable(str(one))
@@ -71,7 +71,7 @@ class Records:
             "starts": self.object_starts,
             "classes": self.dataset.objects.classes[rows],
             "bySize": np.argsort(-self.dataset.objects.areas[rows], kind="stable"),
-            "counted": _places(counted, len(rows))[:-1] >= 0,
+            "counted": _indices_among(counted, len(rows))[:-1] >= 0,
         }
         if baseline is not None:  # at how many of the lowest cuts it finds each
             scores, cuts = finding_scores(baseline), np.zeros(len(rows), np.int32)
@@ -85,7 +85,7 @@ class Records:
             column.take(self.positions)
             for column in (self.matches.ranked_images, self.outcomes.scores)
         )
-        within_image = self.object_places[self.partners] - self.object_starts[images]
+        within_image = self.object_indices[self.partners] - self.object_starts[images]
         fates = other.fates.take(self.positions)
         return {
             "kindNames": DETECTION_KINDS,
@@ -109,20 +109,20 @@ class Records:
         pairs = self.matches.kernel().pairs(
             objects, spans(object_starts), rows, spans(starts), floor
         )
-        by_row = _places(self.detection_rows, len(dataset.detections.images))
+        by_row = _indices_among(self.detection_rows, len(dataset.detections.images))
         detections = by_row[pairs["detection"]]
         order = np.lexsort((-pairs["gt"], -pairs["overlap"], detections))
         detections = detections[order]
         kept = np.arange(len(order)) - detections.searchsorted(detections) < _MOST_RIVALS
         return {
             "detections": detections[kept],
-            "objects": self.object_places[pairs["gt"][order[kept]]],
+            "objects": self.object_indices[pairs["gt"][order[kept]]],
         }
 
     def label_issues(self) -> dict[str, Any]:
         found = suspects.find_suspects(self.matches, self.threads)
-        objects = self.object_places[found.objects]
-        detections = self.detection_places[found.positions]
+        objects = self.object_indices[found.objects]
+        detections = self.detection_indices[found.positions]
         shown = np.flatnonzero((objects >= 0) | (detections >= 0))[:_MOST_ISSUES]
         found = found.take(shown)
         return {
@@ -130,7 +130,7 @@ class Records:
             "kinds": found.kinds,
             "objects": objects[shown],
             "detections": detections[shown],
-            "others": self.object_places[found.others],
+            "others": self.object_indices[found.others],
             "evidence": list(map(printable, issue_table(self.matches, found)["evidence"])),
         }
 
@@ -144,8 +144,8 @@ class Records:
         return columns | {"objects": slicing.objects[self.object_rows]}
 
 
-def _places(chosen: np.ndarray, count: int) -> np.ndarray:
+def _indices_among(chosen: np.ndarray, count: int) -> np.ndarray:
     """Where each of `count` indices is among the chosen, or -1, as the index -1 is too."""
-    places = np.full(count + 1, -1, np.int32)
-    places[chosen] = np.arange(len(chosen))
-    return places
+    indices = np.full(count + 1, -1, np.int32)
+    indices[chosen] = np.arange(len(chosen))
+    return indices

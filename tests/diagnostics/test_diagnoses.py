@@ -395,6 +395,6 @@ def test_bad_models_of_other_geometries_are_never_refused(model, iou_type):
 
 def test_a_diagnosis_is_an_input_error_with_its_evidence():
     gt, detections = scenes.detector_scene()
-    pattern = r"\d+ of \d+ confident detections hit an object, but \d+ do as xyxy; pass box_format="
+    pattern = r"\d+ of \d+ confident detections fit an object, but \d+ do as xyxy; pass box_format="
     with pytest.raises(detval.InputError, match=pattern):
         detval.evaluate(gt, rewritten(detections, "xyxy"))

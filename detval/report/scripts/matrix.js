@@ -5,12 +5,12 @@ const OTHERS = -2;
 // Each cell that is not 0, as [true class, detected class, count], with NONE for the background.
 function countConfusions(view) {
   const side = data.classes.names.length + 1;
-  const [missed, strays, hits] = [0, 0, 0].map(() => new Int32Array(side));
+  const [missed, strays, correct] = [0, 0, 0].map(() => new Int32Array(side));
   const mixed = new Map();
   forEachConfusion(view, (_, truth, detected) => {
     if (truth === NONE) strays[detected]++;
     else if (detected === NONE) missed[truth]++;
-    else if (truth === detected) hits[truth]++;
+    else if (truth === detected) correct[truth]++;
     else mixed.set(truth * side + detected, (mixed.get(truth * side + detected) ?? 0) + 1);
   });
   const mixUps = Array.from(mixed, ([key, count]) => [Math.floor(key / side), key % side, count]);
@@ -19,8 +19,8 @@ function countConfusions(view) {
   for (let own = 0; own < side - 1; own++) {
     if (missed[own]) cells.push([own, NONE, missed[own]]);
     if (strays[own]) cells.push([NONE, own, strays[own]]);
-    if (hits[own]) cells.push([own, own, hits[own]]);
-    if (missed[own] || strays[own] || hits[own]) used.push(own);
+    if (correct[own]) cells.push([own, own, correct[own]]);
+    if (missed[own] || strays[own] || correct[own]) used.push(own);
   }
   used.sort((a, b) => missed[b] + strays[b] - missed[a] - strays[a]);
   // Both classes of each mix-up, the largest first, and then the others by their errors.

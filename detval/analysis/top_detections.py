@@ -12,18 +12,18 @@ from detval.geometry.boxes import BOXES
 
 SAME_PLACE = 0.5  # the overlap from which two shapes are taken for one thing
 _TOUCHING = 0.05
-_WITNESSES_AN_OBJECT = 10
+_MOST_PER_OBJECT = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Witnesses:
+class TopDetections:
     """The best-scoring detections, by falling score."""
 
     positions: np.ndarray
     shapes: Shapes
     classes: np.ndarray
-    is_hit: np.ndarray
-    is_false: np.ndarray  # neither holds for one that the protocol does not judge
+    is_tp: np.ndarray
+    is_fp: np.ndarray  # neither holds for one that the protocol does not judge
     is_echo: np.ndarray  # a better detection, of any class, is in the same place
     own: Closest  # among the single objects of its class
     other: Closest  # and of all other classes
@@ -32,10 +32,10 @@ class Witnesses:
     odds: np.ndarray  # that one like it is right
 
 
-def call_witnesses(outcomes: Outcomes, threads: int) -> Witnesses:
+def find_top_detections(outcomes: Outcomes, threads: int) -> TopDetections:
     matches, object_count = outcomes.matches, len(outcomes.objects)
     objects, detections = matches.dataset.objects, matches.dataset.detections
-    positions = np.argsort(-outcomes.scores, kind="stable")[: _WITNESSES_AN_OBJECT * object_count]
+    positions = np.argsort(-outcomes.scores, kind="stable")[: _MOST_PER_OBJECT * object_count]
     rows, scores = matches.ranking.rows[positions], outcomes.scores[positions]
     shapes, classes = Shapes(detections, rows), detections.classes[rows]
 
@@ -46,20 +46,20 @@ def call_witnesses(outcomes: Outcomes, threads: int) -> Witnesses:
     own, other = find_closest(
         matches, shapes, singles, _TOUCHING, [agree, lambda *pair: ~agree(*pair)], threads
     )
-    places = np.empty(len(detections.images), np.int32)
-    places[rows] = np.arange(len(rows))
+    ranks = np.empty(len(detections.images), np.int32)
+    ranks[rows] = np.arange(len(rows))
     [better] = find_closest(
-        matches, shapes, shapes, SAME_PLACE, [lambda one, two: places[two] < places[one]], threads
+        matches, shapes, shapes, SAME_PLACE, [lambda one, two: ranks[two] < ranks[one]], threads
     )
     fates, is_echo = outcomes.fates[positions], better.rows >= 0
-    is_hit, is_false = fates == TRUE_POSITIVE, fates == FALSE_POSITIVE
+    is_tp, is_fp = fates == TRUE_POSITIVE, fates == FALSE_POSITIVE
     traits = detection_traits(scores, detections.areas[rows], classes, object_count)
-    odds = learn_odds(traits, is_hit, is_hit | is_false & ~is_echo)
-    # Only hits that score as low vouch for a detection, however few false positives there are.
-    vouchers = scores[is_hit][::-1].searchsorted(scores, "right")
+    odds = learn_odds(traits, is_tp, is_tp | is_fp & ~is_echo)
+    # Only true positives that score as low vouch for one, however few false ones there are.
+    vouchers = scores[is_tp][::-1].searchsorted(scores, "right")
     odds = np.minimum(odds, vouchers + traits.expected_odds())
-    return Witnesses(
-        positions, shapes, classes, is_hit, is_false, is_echo, own, other, strengths_of(scores),
+    return TopDetections(
+        positions, shapes, classes, is_tp, is_fp, is_echo, own, other, strengths_of(scores),
         traits, odds,
     )  # fmt: skip
 
