@@ -20,6 +20,7 @@ from detval.io.json_text import parse_json
 from detval.io.request import Request
 from detval.io.sources import Source, opened
 from detval.io.splits import choose_split, one_of_several, split_in
+from detval.io.tensors import is_series
 from detval.utils.extras import require
 from detval.utils.text import printable, show
 
@@ -66,7 +67,7 @@ def library_of(given: Any) -> str:
         library = kind.__module__.partition(".")[0]
         is_table = kind.__name__.endswith(("Frame", "Table", "Batch", "Dataset", "DatasetDict"))
         if is_table and library in ("pandas", "polars", "pyarrow", "datasets"):
-            return library
+            return "" if is_series(given) else library  # its base class is called NDFrame
     return ""
 
 

@@ -17,6 +17,7 @@ from detval.io.files import Probe
 from detval.io.formats.table import open_table
 from detval.io.frames import Frame, RowNames
 from detval.io.request import Request
+from detval.io.tensors import is_series
 from detval.utils.text import show
 
 _OBJECT_IDS = ("objectid", "annotationid", "annid")
@@ -26,7 +27,7 @@ def open_side_table(given: Any, names: Sequence[str]) -> Frame:
     """For the columns of these `names`. A mapping from images to values is the first of them."""
     if isinstance(given, Frame):
         return given
-    if getattr(given, "ndim", 0) == 1 and hasattr(given, "items"):  # a pandas Series
+    if is_series(given):
         if not given.index.name and list(given.keys()) == list(range(len(given))):
             raise InputError(
                 "table is a column whose index only counts its rows; index it by image_id or "

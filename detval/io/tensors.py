@@ -25,6 +25,11 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, torch_types()[0] or ())
 
 
+def is_series(value: Any) -> bool:
+    """Of pandas: one column, and its index."""
+    return getattr(value, "ndim", 0) == 1 and hasattr(value, "items")
+
+
 def type_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 

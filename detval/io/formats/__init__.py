@@ -10,6 +10,7 @@ from detval.errors import InputError
 from detval.io.files import Probe
 from detval.io.formats import coco
 from detval.io.request import Request
+from detval.io.tensors import is_series
 from detval.utils.text import show
 from detval.utils.validation import choice
 
@@ -19,6 +20,12 @@ VARIANTS = ("yolo-pose", "yolo-polygon")  # settle what their format cannot alwa
 
 
 def find_format(probe: Probe, request: Request) -> Any:
+    if is_series(probe.given):
+        role = "ground truth" if request.is_ground_truth else "detections"
+        raise InputError(
+            f"a Series was passed as the {role}; pass the whole data frame, or if it holds COCO's "
+            f"{'lists, its to_dict()' if request.is_ground_truth else 'records, its tolist()'}"
+        )
     if (name := request.options.format) is not None:
         name = choice("format", name, FORMATS + VARIANTS)
         return import_module(f"{__name__}.{name.partition('-')[0]}")

@@ -171,6 +171,18 @@ def test_open_images(data, frames, tmp_path):
     )
 
 
+def test_a_series_is_refused_with_the_way_out(data):
+    document, records = pd.Series(data[0]), pd.Series(data[1])
+    with refusal(r"Series was passed as the ground truth.*to_dict\(\)"):
+        detval.evaluate(document, data[1])
+    for options in ({}, {"format": "table"}):
+        with refusal(r"Series was passed as the detections.*tolist\(\)"):
+            detval.load_detections(records, **options)
+    with refusal("images must be a table"):
+        detval.load_detections(data[1], images=pd.Series(["a.jpg"]))
+    assert_same_result(quietly(document.to_dict(), records.tolist()), quietly(*data))
+
+
 def test_a_prediction_string(data, frames, expected):
     def packed(own):
         return "".join(layouts.line(d["category_id"], d["score"], *layouts.corners(d)) for d in own)
