@@ -64,9 +64,12 @@ class Findings:
     def forget(self, *kinds: str) -> None:
         self.found[:] = [finding for finding in self.found if finding.kind not in kinds]
 
+    def of_level(self, level: str) -> list[Finding]:
+        return [finding for finding in self.found if finding.level == level]
+
     @property
     def warnings(self) -> list[str]:
-        return [finding.message for finding in self.found if finding.level == "warning"]
+        return [finding.message for finding in self.of_level("warning")]
 
 
 def emit_warnings(messages: Iterable[str]) -> None:

@@ -123,7 +123,11 @@ def run(arguments: argparse.Namespace) -> int:
         texts.insert(0, f"score {chosen['score']!r}, which has the best F1; --score sets another")
     document = {"rows": answer} if isinstance(answer, Table) else answer.document()
     table = texts[-1] if isinstance(texts[-1], Table) else answer.table()
-    print_answer(arguments.form, Answer(texts, chosen | document, table), result._findings.found)
+    print_answer(
+        arguments.form,
+        Answer(texts, chosen | document, table),
+        result._findings.of_level("warning"),
+    )
     return 0
 
 

@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     *_, settings = align(source, nothing, make_settings(iou_type=geometry.name), request.findings)
     dataset = join(source, nothing, settings, request.threads, request.findings)
     text = to_json(source, dataset, arguments.first_class)
-    print_warnings(request.findings.found)
+    print_warnings(request.findings.of_level("warning"))
     if target is None:
         sys.stdout.write(text)
     else:

@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
         {"metrics": metrics, "per_class": classes},
         classes if arguments.per_class else Table(metric=[*metrics], value=[*metrics.values()]),
     )
-    print_answer(arguments.form, answer, result._findings.found)
+    print_answer(arguments.form, answer, result._findings.of_level("warning"))
     failed = [(gate, v) for gate, v in zip(given, values, strict=True) if not v >= gate.limit]
     for gate, value in failed:
         shown = "undefined" if math.isnan(value) else value

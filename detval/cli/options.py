@@ -143,12 +143,13 @@ def evaluate_with_baseline(
     shared, threads = Findings(), thread_count(arguments.threads)
     reading, request = _reading(arguments, fields), request_for(settings, threads, shared)
     objects = read_ground_truth(arguments.gt, reading.of_ground_truth(request))
-    seen, warnings = list(shared.found), list(shared.found)
+    warnings = shared.of_level("warning")
+    seen = warnings.copy()
 
     def evaluate(given: Any, prefix: str) -> Result:
         findings = Findings()
         result = read_and_score(objects, given, settings, threads, findings, reading)
-        for one in findings.found:
+        for one in findings.of_level("warning"):
             if one not in seen:
                 seen.append(one)
                 warnings.append(Finding(one.level, one.kind, prefix + one.message, one.advice))

@@ -348,3 +348,17 @@ def test_a_fault_of_its_own_is_no_failed_gate(run, scene, monkeypatch):
     monkeypatch.setattr(detval.Result, "to_dict", None)
     status, _, error = run("eval", scene)
     assert status == 2 and "Traceback" in error
+
+
+def test_only_check_lists_notes(tmp_path, capsys):
+    folders = [tmp_path / "labels", tmp_path / "predictions"]
+    for folder, line in zip(folders, ("0 .5 .5 .2 .2", "0 .5 .5 .2 .2 .9"), strict=True):
+        folder.mkdir()
+        (folder / "a.txt").write_text(line)
+    gt, dt = map(str, folders)
+    assert main(["check", gt, dt]) == 0
+    assert_mentions(capsys.readouterr().out.splitlines()[0], "note:", "gives no size")
+    assert detval.evaluate(gt, dt).warnings == []
+    for words in (["eval", gt, dt], ["lrp", gt, dt], ["compare", gt, dt, dt]):
+        assert main([*words, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["warnings"] == []
