@@ -22,9 +22,9 @@ _ROLES = (
 
 def recognises(probe: Probe, request: Request) -> bool:
     """A data frame is read by position only if its titles say nothing."""
-    titles = list(getattr(probe.given, "columns", ()))
     if request.is_ground_truth or not hasattr(probe.given, "__array__"):
         return False
+    titles = list(getattr(probe.given, "columns", ()))
     return not titles or (
         len(titles) == 7 and request.options.columns is None and _are_by_position(probe.given)
     )

@@ -192,6 +192,7 @@ def test_a_prediction_string(data, frames, expected):
     assert detval.evaluate(frames[0], frame, names=NAMES).stats == expected
 
 
+@pytest.mark.filterwarnings("error::polars.exceptions.PerformanceWarning")
 def test_a_row_for_each_image_with_lists(data, frames, expected):
     grouped = with_boxes(frames[1], boxes="x1 y1 x2 y2").groupby("filename")
     lists = grouped[["boxes", "class", "score"]].agg(list)
