@@ -123,11 +123,11 @@ def _errors(outcomes: Outcomes, kept: np.ndarray, rows: np.ndarray, threads: int
     indices = np.full(len(dataset.detections.images), -1, np.int32)
     indices[outcomes.matches.ranking.rows[false]] = np.arange(len(false))
     indices = indices.take(rows)
-    nearest = np.append(found.nearest, -1).take(indices)
+    nearest = np.append(found.nearest, np.int64(-1)).take(indices)
     every_id = object_ids(dataset, np.arange(len(dataset.objects.images)))
-    classes = np.append(dataset.objects.classes, -1).take(nearest)
+    classes = np.append(dataset.objects.classes, np.int64(-1)).take(nearest)
     return {
-        "error": pick([*KINDS.values(), None], np.append(found.kinds, -1).take(indices)),
+        "error": pick([*KINDS.values(), None], np.append(found.kinds, np.int64(-1)).take(indices)),
         "nearest_id": pick([*every_id, None], nearest),
         "nearest_name": pick([*dataset.categories.labels(), None], classes),
         "nearest_iou": np.append(found.overlaps, np.nan).take(indices),
