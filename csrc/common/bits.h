@@ -18,7 +18,13 @@ static inline int highest_bit(uint64_t word) {
     _BitScanReverse64(&index, word);
     return (int)index;
 }
+#ifdef _M_X64
+static inline void prefetch(const void *address) {
+    _mm_prefetch((const char *)address, _MM_HINT_T0);
+}
+#else
 static inline void prefetch(const void *address) { (void)address; }
+#endif
 #else
 static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 static inline int highest_bit(uint64_t word) { return 63 - __builtin_clzll(word); }

@@ -318,22 +318,22 @@ def average_precisions(
     Ranking r has those from starts[r] on, and is skipped unless positives[r] > 0.
     """
     cdef Rule rule = to_rule(ap_rule)
-    cdef Buffer scratch = Buffer()
+    cdef Buffer scratch = Buffer(), grid_space = Buffer()
     cdef Py_ssize_t ranking, index, tps
     cdef double* values
-    cdef int64_t* tps_needed
+    cdef int64_t* tps_needed = <int64_t*>room(grid_space, grid.shape[0] * 8)
     with nogil:
         for ranking in range(positives.shape[0]):
             if positives[ranking] <= 0:
                 continue
             tps = starts[ranking + 1] - starts[ranking]
-            values = <double*>room(scratch, (tps + 1 + grid.shape[0]) * 8)
-            tps_needed = <int64_t*>(values + tps + 1)
+            values = <double*>room(scratch, (tps + 1) * 8)
             for index in range(tps):
                 values[index] = fps[starts[ranking] + index]
             values[tps] = all_fps[ranking]
-            for index in range(grid.shape[0]):
-                tps_needed[index] = tps_to_reach(grid[index], positives[ranking], rule)
+            if ranking == 0 or positives[ranking] != positives[ranking - 1]:
+                for index in range(grid.shape[0]):
+                    tps_needed[index] = tps_to_reach(grid[index], positives[ranking], rule)
             ap[ranking] = average_precision(
                 make_envelope(values, tps, positives[ranking], rule), grid, tps_needed, rule
             )

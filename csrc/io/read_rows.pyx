@@ -59,7 +59,9 @@ cdef inline const uint8_t* scan_number(
         power += sign * exponent
     while count > MAX_DIGITS and (first[0] == c"0" or first[0] == c"."):
         count, first = count - (first[0] == c"0"), first + 1
-    is_converted[0] = count <= MAX_DIGITS and nearest_double(digits, power, number)
+    is_converted[0] = (
+        count <= MAX_DIGITS and exponent < MAX_EXPONENT and nearest_double(digits, power, number)
+    )
     if is_negative:
         number[0] = -number[0]
     return at

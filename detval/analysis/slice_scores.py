@@ -36,7 +36,9 @@ class SliceScores:
             own = firsts[self.ranked_classes]
         keys = self.ranked_classes * self.count + own
         pools = self.keys.searchsorted(keys)
-        self.pools = np.where(np.append(self.keys, -1)[pools] == keys, pools, -1).astype(np.int32)
+        self.pools = np.where(np.append(self.keys, np.int64(-1))[pools] == keys, pools, -1).astype(
+            np.int32
+        )
 
     @cached_property
     def _counted(self) -> np.ndarray:
@@ -114,7 +116,7 @@ class Shuffler:
         )
         self.classes, self.groups = self.classes[firsts], self.groups[firsts]
         keys = scores.ranked_classes * images + matches.ranked_images
-        is_empty = np.append(cells, -1)[at := cells.searchsorted(keys)] != keys
+        is_empty = np.append(cells, np.int64(-1))[at := cells.searchsorted(keys)] != keys
         empty, others = np.unique(keys[is_empty], return_inverse=True)
         at[is_empty] = len(cells) + others
         self.detection_cells = at

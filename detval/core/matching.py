@@ -32,7 +32,7 @@ class Lanes:
 
     thresholds: range  # indices into the settings' thresholds
     ranges: range  # and into their area ranges
-    claims: np.ndarray  # CLAIM, by position; see csrc/claim.pxd
+    claims: np.ndarray  # CLAIM, by position; see csrc/eval/claim.pxd
     claim_starts: np.ndarray  # int64 [K + 1]: each class's first claim
     regular: np.ndarray  # uint8 for each object row: bit r is set if it counts in ranges[r]
     counted: np.ndarray  # uint8 by position: bit r is set if, unmatched, it is a false positive

@@ -25,6 +25,7 @@ from detval.utils import parallel
 from detval.utils.text import more_like_it, show
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_annotations.csv")
+_SHAPE_ROLES, _BOX_ROLES = {"segmentation", "poly", "obb"}, {"bbox", "x1", "x", "cx"}
 _PARQUET = (".parquet", ".pq")
 _HEADER = re.compile(r"[^\n{\[<]*[A-Za-z][^\n,;]*(?:[,;\t][^\n,;\t]*){4}")
 
@@ -77,12 +78,7 @@ def read(probe: Probe, request: Request, name: str = "") -> Sheet:
     lacked = _lacked_titles(request, [*frame.readers, *titles], source)
     if not rows.length and (owners is not None or not titles):
         boxes, layouts = np.empty((0, 4)), roles.PACKED
-    elif found.keys() & {"segmentation", "poly", "obb"} and not found.keys() & {
-        "bbox",
-        "x1",
-        "x",
-        "cx",
-    }:
+    elif found.keys() & _SHAPE_ROLES and not found.keys() & _BOX_ROLES:
         boxes, layouts = np.full((rows.length, 4), np.nan), roles.PACKED
     else:
         box, layouts = roles.box_titles(found, titles, source)
@@ -129,9 +125,8 @@ def _lacked_titles(request: Request, titles: list[str], source: str) -> frozense
 
 def _stacked(frame: Frame, titles: list[str], threads: int = 1) -> np.ndarray:
     columns = [cells.numbers(frame, title) for title in titles]
-    stacked = allocate(frame.length * len(titles), np.result_type(*columns)).reshape(
-        -1, len(titles)
-    )
+    kind = np.result_type(*columns)
+    stacked = allocate(frame.length * len(titles), kind).reshape(-1, len(titles))
     parallel.over_rows(
         lambda rows: np.stack([column[rows] for column in columns], 1, stacked[rows]),
         frame.length,
@@ -146,9 +141,9 @@ def _chosen_split(frame: Frame, request: Request) -> Frame:
     values, codes = cells.coded(frame, titles[0])
     splits = list(map(str, values))
     split = one_of_several(frame.locate.source, splits, request.options.split)
-    return (
-        frame if split is None else cells.take(frame, np.flatnonzero(codes == splits.index(split)))
-    )
+    if split is None:
+        return frame
+    return cells.take(frame, np.flatnonzero(codes == splits.index(split)))
 
 
 def _object_rows(frame: Frame, request: Request) -> tuple[Frame, np.ndarray | None]:

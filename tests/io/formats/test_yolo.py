@@ -262,3 +262,8 @@ def test_progress_shows_on_a_terminal(is_terminal, data, tmp_path, monkeypatch, 
     monkeypatch.setenv("TERM", "xterm")
     detval.load_ground_truth(layouts.yolo(data[0], tmp_path))
     assert ("Reading the ground truth" in capsys.readouterr().err) == is_terminal
+
+
+def test_a_huge_exponent_is_weighed_against_the_leading_zeros():
+    text = "0." + "0" * 10_005 + "1e10010"
+    assert read_rows([text.encode()], False, len)[0].tolist() == [float(text)]
