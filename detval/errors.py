@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import field
 from typing import Any, Literal
 
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 
 Advice = tuple[str, Any]  # an option, and the value to give it or None if that is the user's call
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 
 if TYPE_CHECKING:
     from detval.geometry import Geometry

@@ -24,7 +24,7 @@ Images = list[dict[str, Any]]
 
 
 def target(workload: str, timing: str) -> Target:
-    return Target(2, against="ultrafast-pycocotools") if timing == "arrays" else Target(40)
+    return Target(2, against="ultrafast-pycocotools") if "arrays" in timing else Target(40)
 
 
 def measure(case: Case) -> Measurement:
@@ -48,7 +48,8 @@ def measure(case: Case) -> Measurement:
 
     if case.tool == "detval":
         create = tool.api.Evaluator
-        result = run("arrays", create(box_format="xyxy", threads=case.threads))
+        run("arrays", create(box_format="xyxy", threads=case.threads))
+        result = run("arrays, next epoch", create(box_format="xyxy", threads=case.threads))
         if has_torch:
             run("tensors", create(box_format="xyxy", threads=case.threads), _to_tensors)
         measurement.record_result(tool, result)
@@ -56,7 +57,8 @@ def measure(case: Case) -> Measurement:
     elif case.tool == "ultrafast-pycocotools":
         metrics = import_module("ultrafast_pycocotools.metrics").DetectionMetrics
         thresholds = import_module("numpy").linspace(0.5, 0.95, 10)
-        run("arrays", metrics(iou_thrs=thresholds, max_dets=100, batch_results=False))
+        for timing in ("arrays", "arrays, next epoch"):
+            run(timing, metrics(iou_thrs=thresholds, max_dets=100, batch_results=False))
         measurement.notes.append("DetectionMetrics, which gives precision and recall but no AP")
     elif has_torch:
         metric = import_module("torchmetrics.detection").MeanAveragePrecision

@@ -39,10 +39,6 @@ cdef extern from *:
     enum:
         C_CONTIGUOUS
 
-cdef enum:
-    HUGE_PAGE = 2 << 20
-    MOST_HUGE_PAGES = 16  # in a chunk
-
 cdef object ARRAY = np.ndarray, EMPTY = np.empty, CONTIGUOUS = np.ascontiguousarray
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 cdef object INT64 = np.dtype(np.int64)
@@ -79,29 +75,6 @@ cdef bint are_below(const Piece* piece, int64_t limit) noexcept:
     for index in range(piece.size):
         bits |= (<const int64_t*>piece.data)[index]
     return 0 <= bits < limit
-
-
-@cython.final
-cdef class Arena:
-    """Arrays that will be kept together. Once they add up, they are cut from huge pages.
-
-    Faulting in small ones takes as long as all the rest of an update.
-    """
-
-    cdef object chunk
-    cdef Py_ssize_t start, stop  # of what is left of the chunk
-    cdef Py_ssize_t total  # bytes handed out
-
-    cdef object empty(self, shape, dtype, Py_ssize_t size):
-        cdef Py_ssize_t length = min(self.total // (2 * HUGE_PAGE), MOST_HUGE_PAGES) * HUGE_PAGE
-        self.total += size
-        if size == 0 or size > length // 8:
-            return EMPTY(shape, dtype)
-        if self.start + size > self.stop:
-            self.chunk, self.start, self.stop = allocate(length, np.uint8), 0, length
-        array = ARRAY(shape, dtype, self.chunk, self.start)
-        self.start += (size + 15) // 16 * 16
-        return array
 
 
 @cython.final
@@ -164,15 +137,14 @@ cdef class Column:
     cdef bint is_ordinary(self, const Piece* piece) noexcept:
         return are_below(piece, self.limit) if self.limit else are_finite(piece)
 
-    cdef object join(self, Arena arena):
+    cdef object join(self):
         cdef Py_ssize_t rows = 0, itemsize = 8 if self.limit else 4
         cdef Piece piece
         for piece in self.pieces[:self.count]:
             rows += piece.rows
             itemsize = max(itemsize, piece.itemsize if piece.rows else 0)
         dtype = INT64 if self.limit else FLOAT32 if itemsize == 4 else FLOAT64
-        shape = [rows, self.width] if self.width else [rows]
-        joined = arena.empty(shape, dtype, rows * max(self.width, 1) * itemsize)
+        joined = EMPTY((rows, self.width), dtype) if self.width else EMPTY(rows, dtype)
         copy_pieces(self.pieces, self.count, (<ArrayHead*>joined).data, itemsize)
         return joined
 
@@ -212,7 +184,7 @@ def concatenate_into(arrays, joined):
         copy_pieces(column.pieces, column.count, (<ArrayHead*>joined).data, itemsize)
 
 
-def stack(list records, field, list counts, tuple torch_types, conform, Arena arena not None):
+def stack(list records, field, list counts, tuple torch_types, conform):
     """A copy of each record's `field.key`, end to end.
 
     Ordinary arrays and tensors are taken as they are: finite floats or, if `field.limit` is set,
@@ -239,7 +211,7 @@ def stack(list records, field, list counts, tuple torch_types, conform, Arena ar
             if not column.find_in_array(conform(field, index), piece):
                 raise TypeError("conform must return a contiguous array of the field's kind")
         counts[index] = piece.rows
-    return column.join(arena)
+    return column.join()
 
 
 def repeat_keys(const int64_t[::1] keys, list counts):

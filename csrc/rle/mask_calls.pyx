@@ -29,7 +29,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from detval.errors import InputError
-from detval.utils import parallel
 
 from .mask_overlap import fill_overlaps
 from .read_objects import BadValue
@@ -38,8 +37,6 @@ from .table import MASK_LIMITS
 
 cdef enum:
     KEPT_BYTES = 1 << 20  # a batch that has grown past this is not reused
-    BYTES_PER_THREAD = 3 << 20
-    BYTES_PER_TASK = 3 << 19
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
 cdef object UINT8 = np.dtype(np.uint8), UINT32 = np.dtype(np.uint32), FLOAT64 = np.dtype(float)
@@ -242,23 +239,6 @@ def rles_of(bitmap):
 
 cpdef list encode(pixels):
     """The strings of an [H, W] or [H, W, N] array of a valid size. All but zeros are foreground."""
-    if pixels.ndim == 2 or pixels.nbytes < 2 * BYTES_PER_THREAD:
-        return encode_part(pixels)
-    return encode_on_threads(pixels)
-
-
-cdef list encode_on_threads(stack):
-    """One core cannot use all of the memory's bandwidth."""
-    count = stack.shape[2]
-    if count < 2 or abs(stack.strides[2]) < max(map(abs, stack.strides)):  # interleaved
-        return encode_part(stack)
-    step = count * BYTES_PER_TASK // stack.nbytes + 1
-    parts = [stack[:, :, first:first + step] for first in range(0, count, step)]
-    threads = min(parallel.thread_count(), stack.nbytes // BYTES_PER_THREAD)
-    return [text for texts in parallel.run(encode_part, parts, threads) for text in texts]
-
-
-def encode_part(pixels):
     cdef Batch batch = open_batch(0)
     append_lines(pixels if pixels.itemsize == 1 else pixels != 0, batch)
     cdef Buffer lines = batch.scratch

@@ -18,7 +18,7 @@ cdef enum:
     STRETCH_WORDS = 32  # are packed at a time
     STRETCH = STRETCH_WORDS * WORD
     BLOCK_WORDS = 4  # are tested for foreground at a time
-    LOOK_AHEAD = 4096
+    LOOK_AHEAD = 16384
 
 
 cdef inline uint64_t background_bits(Bytes pixels) noexcept nogil:

@@ -6,7 +6,7 @@ import numpy as np
 
 from detval.core.matching import Matches
 from detval.errors import Advice, Findings
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 from detval.utils.text import counted, show
 
 ZERO_ID = (

@@ -14,7 +14,7 @@ from detval.core.angles import USUAL, corners_of
 from detval.core.conventions import Conventions
 from detval.core.ids import Ids
 from detval.errors import Findings
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 from detval.utils.text import show
 
 ROTATED = ("poly", *USUAL)  # the flags of the fields that hold a rotated box

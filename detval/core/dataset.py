@@ -9,7 +9,7 @@ from detval._kernels.order import group_rows
 from detval.core.annotations import Attributes, Categories, Images, Masks, Points
 from detval.core.ids import Ids
 from detval.core.mask_columns import Extents
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 
 UNKNOWN = -1  # as a detection's class: one that the ground truth lacks
 NOMINAL_SIDE = 1024  # of an image of unknown size; scaling by it changes no bit of an IoU

@@ -12,9 +12,9 @@ from detval._kernels.lookup import KeyTable
 from detval._kernels.read_objects import to_id
 from detval._kernels.table import FIRST_NAME, NO_KEY, PLAIN_LIMIT
 from detval.errors import InputError
-from detval.light_classes import dataclass
 from detval.utils import parallel
 from detval.utils.caching import cached_property
+from detval.utils.light_classes import dataclass
 
 Id = int | str
 

@@ -9,8 +9,8 @@ from detval._kernels import rle_codec, rle_columns
 from detval._kernels.rle_columns import MaskDecoder
 from detval._kernels.table import spans_of
 from detval.core.annotations import Masks, Points
-from detval.light_classes import dataclass
 from detval.utils import parallel
+from detval.utils.light_classes import dataclass
 
 # For each code in `Extents.problems`, a phrase that follows "the mask".
 PROBLEMS = rle_codec.PROBLEMS

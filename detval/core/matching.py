@@ -15,10 +15,10 @@ from detval._kernels.order import ClaimSorter
 from detval.core.dataset import Dataset, spans
 from detval.core.memory import with_own
 from detval.core.ranking import Cells, Ranking, find_cells, rank
-from detval.light_classes import dataclass
 from detval.settings import Settings
 from detval.utils import parallel
 from detval.utils.caching import cached_property
+from detval.utils.light_classes import dataclass
 
 _PARTS_PER_THREAD = 8  # the effort of a cell is only roughly known
 

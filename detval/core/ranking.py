@@ -10,8 +10,8 @@ from detval._kernels.buffer import allocate
 from detval._kernels.order import Ranker
 from detval.core.dataset import Instances
 from detval.core.memory import with_own
-from detval.light_classes import dataclass
 from detval.utils import parallel
+from detval.utils.light_classes import dataclass
 
 _MOST_BANDS = 8  # unless there are more threads
 _BAND_ROWS = 400_000  # a much larger class is sorted in bands even on one thread, to save memory

@@ -11,9 +11,9 @@ from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
 from detval.join.classes import joins_classes_by_name
 from detval.join.sample import LOOSE, OVERWHELMING, TIGHT, Sampler, closest, distinct_matches
-from detval.light_classes import dataclass
 from detval.settings import Settings
 from detval.utils.caching import cached_property
+from detval.utils.light_classes import dataclass
 
 _FEW = 0.2  # the share of its objects, tightly found, below which a model looks dead
 _LIVE_SHARE = 0.85  # of the objects: in images where something is found

@@ -14,8 +14,8 @@ from detval.core import mask_columns
 from detval.core.annotations import Annotations, Masks, Points, lacks_area
 from detval.core.box_formats import to_xywh
 from detval.errors import Advice, Findings
-from detval.light_classes import dataclass
 from detval.utils import parallel
+from detval.utils.light_classes import dataclass
 from detval.utils.text import counted, more_like_it
 
 NOWHERE = -1e30  # a coordinate that is near nothing

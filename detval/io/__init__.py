@@ -17,11 +17,13 @@ from detval.io.request import Reading, Request
 from detval.utils import parallel, progress
 from detval.utils.text import show
 
+_SIDE_BY_SIDE_BYTES = 4 << 20
+
 
 def read_both(
     gt: Any, dt: Any, request: Request, reading: Reading, light: tuple[str, ...]
 ) -> tuple[GroundTruth, Detections]:
-    """Side by side, unless the detections are in memory and so need the interpreter's lock."""
+    """Side by side, unless the detections are few or in memory: both would want the GIL."""
     loaded: list[GroundTruth] = []
     is_loaded, own = threading.Event(), replace(request.findings, found=[])
 
@@ -47,10 +49,11 @@ def read_both(
 
     probe = Probe(dt)
     jobs: list[Callable[[], Any]] = [ground_truth, detections]
-    if probe.is_file and probe.head.startswith(("{", "[")):
+    is_large = probe.is_file and os.path.getsize(probe.path) >= _SIDE_BY_SIDE_BYTES
+    if is_large and probe.head.startswith(("{", "[")):
         first, second = parallel.share_threads(jobs, request.threads)
     else:  # the other formats' readers leave cores idle, so they do not wait for a turn
-        threads = request.threads if probe.is_file or probe.is_folder else 1
+        threads = request.threads if is_large or probe.is_folder else 1
         first, second = parallel.run(lambda job: job(), jobs, threads)
     request.findings.found += own.found
     if isinstance(second, InputError):

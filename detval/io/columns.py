@@ -17,7 +17,7 @@ from detval.errors import Findings, InputError
 from detval.io import catalogues, shapes, tensors
 from detval.io.origin import Origin
 from detval.io.records import check_row_count
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 from detval.utils.text import counted, more_like_it, show
 
 Locator = Callable[[int], str]

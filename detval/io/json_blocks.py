@@ -25,6 +25,7 @@ from detval.utils import parallel
 
 # Small blocks touch fewer fresh pages, and large ones spend less time in Python.
 _SMALL_BLOCK, _LARGE_BLOCK = 128 << 10, 512 << 10
+_BYTES_A_THREAD = 1 << 20
 _FIRST_WINDOW = 2 << 10
 _MAX_WAITING = 16
 _MAX_BLOCK_BYTES = 1 << 30
@@ -51,6 +52,7 @@ def read_blocks(
     if opening not in (b"[", b"{"):
         return None
     cuts = find_cuts(source, block_bytes)
+    threads = threads if block_bytes else min(threads, source.size // _BYTES_A_THREAD + 1)
 
     def read(wrapped: bool) -> Block | None:
         reader = _Reader(source, cuts, (kind, with_masks, with_points, wrapped, kept))

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from detval.io.request import ReadOptions
-from detval.light_classes import dataclass
+from detval.utils.light_classes import dataclass
 
 
 @dataclass(frozen=True, eq=False)

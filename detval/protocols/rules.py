@@ -12,8 +12,8 @@ from detval.core.matching import Matches
 from detval.core.summary import Extras, Row, precision_rows, recall_rows, rows_by_size
 from detval.errors import Findings
 from detval.io.columns import Detections, GroundTruth
-from detval.light_classes import dataclass
 from detval.settings import Option, Settings
+from detval.utils.light_classes import dataclass
 
 ALL = ("all", 0.0, 1e10)
 SMALL, MEDIUM = ("small", 0.0, 32.0**2), ("medium", 32.0**2, 96.0**2)

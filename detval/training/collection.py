@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.read_batches import Arena
 from detval.core.ids import Id, Ids
 from detval.errors import Findings, InputError
 from detval.training.batches import Batch, Contents, Rows, concatenate
@@ -22,18 +21,14 @@ class Collection:
 
     def __init__(self) -> None:
         self.batches: list[Batch] = []
-        self.arena = Arena()  # for the arrays of new batches
         self._homes: dict[str, Batch] = {}  # by the id as text, since 7 and "7" are one image
         self._formats: dict[str, str | None] = {}  # of each side that has had rows
         # For images without ids:
         self._is_merged = False
         self._padding = 0
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"arena": None}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, arena=Arena(), _formats=_with_formats_of(state["batches"], {}))
+        vars(self).update(state, _formats=_with_formats_of(state["batches"], {}))
 
     def add(self, *batches: Batch) -> None:
         filled = [batch for batch in batches if batch.predictions.counts]

@@ -88,10 +88,8 @@ class Evaluator:
         >>> image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
         >>> Evaluator(box_format="xyxy").update([image], [image])
         """
-        settings, file, arena = self._settings, self._ground_truth, self._collection.arena
-        batch = read_batch(
-            predictions, targets, settings, file, columns, self._target_format, arena
-        )
+        settings, file = self._settings, self._ground_truth
+        batch = read_batch(predictions, targets, settings, file, columns, self._target_format)
         self._collection.add(with_labels_checked(batch, self._names, file, settings))
 
     def compute(self, *, sync: bool = True, group: Any = None) -> Result:

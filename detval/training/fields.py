@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from detval._kernels.read_batches import Arena, stack
+from detval._kernels.read_batches import stack
 from detval._kernels.read_objects import BadValue
 from detval._kernels.table import FIRST_NAME, PLAIN_LIMIT
 from detval.core.box_formats import NORMALISED, to_xywh
@@ -49,11 +49,9 @@ class Records:
     def __init__(
         self, name: str, given: Any, box_format: str = "xyxy",
         convert: Callable[[Any], dict[str, Any] | None] = lambda _: None,
-        arena: Arena | None = None,
     ) -> None:  # fmt: skip
         """`convert` makes a dict of an item that is no mapping, if it can."""
         self.name, self.box_format, self._convert = name, box_format, convert
-        self._arena = arena or Arena()
         self.foreign: set[int] = set()  # the images that it converted
         if type(given) is not list and (
             isinstance(given, Mapping | str) or not isinstance(given, Iterable) or convert(given)
@@ -86,7 +84,7 @@ class Records:
         return record
 
     def column(self, field: Field) -> np.ndarray:
-        return stack(self.dicts, field, self.counts, self._torch_types, self._conform, self._arena)
+        return stack(self.dicts, field, self.counts, self._torch_types, self._conform)
 
     def read(self, index: int, key: str, convert: Callable[[Any], Value]) -> Value:
         """`convert` of one value, with its complaint turned into an error that names the place."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from detval._kernels.read_batches import Arena
 from detval.core.annotations import Masks
 from detval.core.box_formats import NORMALISED
 from detval.core.ids import Id, Ids, loosely
@@ -41,7 +40,7 @@ _FLAGS = {Field(key, limit=2, default=0): bit for key, bit in FLAG_BITS.items()}
 
 def read_batch(
     predictions: Any, targets: Any, settings: Settings, file: GroundTruth | None,
-    columns: Any = None, target_format: str | None = None, arena: Arena | None = None,
+    columns: Any = None, target_format: str | None = None,
 ) -> Batch:  # fmt: skip
     """`target_format` is None unless it differs from the box_format of the settings."""
     if targets is None and file is None:
@@ -52,11 +51,11 @@ def read_batch(
         return read_tables(predictions, targets, settings, file, columns, target_format)
     if columns is not None:
         raise InputError("columns is for data frames, not for a dict of each image")
-    predicted = Records("predictions", predictions, settings.box_format, from_supervision, arena)
+    predicted = Records("predictions", predictions, settings.box_format, from_supervision)
     wanted = None
     if targets is not None:
         box_format = target_format or settings.box_format
-        wanted = Records("targets", targets, box_format, from_supervision, arena)
+        wanted = Records("targets", targets, box_format, from_supervision)
     if wanted is not None and len(wanted.dicts) != len(predicted.dicts):
         raise InputError(
             f"there are predictions for {counted(len(predicted.dicts), 'image')} but targets for "

@@ -315,8 +315,6 @@ def test_a_long_epoch_keeps_every_row_through_a_pickle():
         score=scores.ravel(),
     )  # fmt: skip
     expected = quietly(gt, detections)
-    # The later batches are cut from shared chunks, which a pickle must leave behind.
-    assert not evaluator._collection.batches[-1].predictions.boxes.flags.owndata
     stored = pickle.dumps(evaluator)
     assert len(stored) < 1.05 * (boxes.nbytes + scores.nbytes + labels.nbytes)
     for own in (evaluator, pickle.loads(stored)):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from detval import light_classes
+from detval.utils import light_classes
 
 
 def classes(decorator):
