@@ -1,8 +1,10 @@
 // What the filters leave. An example is a detection's index, or ~index for an object.
 const filters = { cut: 0, class: NONE, attribute: null, slice: NONE, kind: "errors", cell: null };
 
-function rates({ tp, fp, fn }) {
+function rates(tp, fp, objects) {
+  const fn = objects - tp;
   return {
+    objects,
     tp,
     fp,
     fn,
@@ -14,6 +16,7 @@ function rates({ tp, fp, fn }) {
 
 const keptCount = () => data.detections.keptCounts[filters.cut];
 const isFound = (object) => data.objects.finders[object] < keptCount();
+const classOrNone = (side, one) => (one === NONE ? NONE : side.classes[one]);
 const ofExample = (example, column) =>
   example < 0 ? data.objects[column][~example] : data.detections[column][example];
 
@@ -42,31 +45,33 @@ function select() {
 
 // Counts by `groups`, a column of each side, among those that have the `mark`.
 function countBy(view, groups, groupCount, mark) {
-  const [tp, fp, objects, examples] = [0, 0, 0, 0].map(() => new Int32Array(groupCount + 1));
-  const { kinds } = data.detections;
-  for (let one = 0, kept = keptCount(); one < kept; one++) {
-    if (!(view.detections[one] & mark)) continue;
-    if (kinds[one] < TRUE_POSITIVE) fp[groups.detections[one] + 1]++;
-    else if (kinds[one] === TRUE_POSITIVE) tp[groups.detections[one] + 1]++;
+  // Each tally has a first entry for those that are in all groups.
+  const [objects, detections] = ["objects", "detections"].map((side) =>
+    tally(view[side], mark, view.examples[side], groups[side], groupCount),
+  );
+  const having = (totals, group, role) =>
+    totals[ROLES * (group + 1) + role] + totals[ROLES * (group + 1) + (role | EXAMPLE)];
+  const examples = (totals, group) =>
+    [0, COUNTS, COUNTS_AGAINST].reduce(
+      (sum, role) => sum + totals[ROLES * (group + 1) + (role | EXAMPLE)],
+      0,
+    );
+  return (group) => {
+    const fp = having(detections, group, COUNTS_AGAINST) + having(detections, NONE, COUNTS_AGAINST);
+    const counts = rates(having(detections, group, COUNTS), fp, having(objects, group, COUNTS));
+    counts.examples =
+      examples(objects, group) + examples(detections, group) + examples(detections, NONE);
+    return counts;
+  };
+}
+
+// The loops over all detections have no branches, which could not be predicted.
+function tally(marks, mark, roles, groups, groupCount) {
+  const totals = new Int32Array(ROLES * (groupCount + 1));
+  for (let one = 0; one < roles.length; one++) {
+    totals[ROLES * (groups[one] + 1) + roles[one]] += (marks[one] & mark) >> (mark - 1);
   }
-  for (let one = 0; one < view.objects.length; one++) {
-    if (view.objects[one] & mark) objects[groups.objects[one] + 1] += data.objects.counted[one];
-  }
-  const all = view.examples.all;
-  for (let at = 0; at < all.length; at++) {
-    const example = all[at];
-    if (example < 0 && view.objects[~example] & mark) examples[groups.objects[~example] + 1]++;
-    if (example >= 0 && view.detections[example] & mark) examples[groups.detections[example] + 1]++;
-  }
-  return (group) => ({
-    ...rates({
-      tp: tp[group + 1],
-      fp: fp[group + 1] + fp[0],
-      fn: objects[group + 1] - tp[group + 1],
-    }),
-    objects: objects[group + 1],
-    examples: examples[group + 1] + examples[0],
-  });
+  return totals;
 }
 
 // The rates at each cut, and the envelope of precision against recall at both overlaps.
@@ -88,7 +93,7 @@ function traceCurves(view) {
       else if (otherFates[one] === 1)
         precisions[1].push(1 - otherFp / (precisions[1].length + 1 + otherFp));
     }
-    atCuts[cut] = rates({ tp: precisions[0].length, fp, fn: positives - precisions[0].length });
+    atCuts[cut] = rates(precisions[0].length, fp, positives);
   }
   for (const own of precisions) {
     for (let at = own.length - 2; at >= 0; at--) own[at] = Math.max(own[at], own[at + 1]);
@@ -102,12 +107,14 @@ function pairLeftovers() {
   const takers = new Int32Array(objects.classes.length).fill(NONE);
   const taken = new Int32Array(detections.kinds.length).fill(NONE);
   for (let at = 0, kept = keptCount(); rivals.detections[at] < kept; at++) {
-    const [detection, object] = [rivals.detections[at], rivals.objects[at]];
+    const detection = rivals.detections[at];
+    const object = rivals.objects[at];
     if (taken[detection] !== NONE || takers[object] !== NONE || isFound(object)) continue;
-    [taken[detection], takers[object]] = [object, detection];
+    taken[detection] = object;
+    takers[object] = detection;
   }
   takers.forEach((detection, object) => {
-    if (detections.classes[detection] === objects.classes[object])
+    if (classOrNone(detections, detection) === objects.classes[object])
       taken[detection] = takers[object] = NONE;
   });
   return { takers, taken };
@@ -119,7 +126,7 @@ function forEachConfusion(view, visit) {
   for (const object of objects.bySize) {
     if (!objects.counted[object] || !(view.objects[object] & IN_SLICE)) continue;
     const own = objects.classes[object];
-    const detected = isFound(object) ? own : (detections.classes[view.takers[object]] ?? NONE);
+    const detected = isFound(object) ? own : classOrNone(detections, view.takers[object]);
     if (view.objects[object] & OF_CLASS || (detected === filters.class && detected !== NONE))
       visit(~object, own, detected);
   }
@@ -132,18 +139,14 @@ function forEachConfusion(view, visit) {
 // The examples of a kind, whatever their class and slice. Detections go by score, objects by size.
 function examplesOf(kind) {
   const { objects, detections, issues } = data;
-  const ofDetections = (low, high) => {
-    const found = new Int32Array(keptCount());
+  const ofDetections = (low, high) =>
+    indicesWithin(detections.kinds.subarray(0, keptCount()), low, high);
+  const ofObjects = (test) => {
+    const found = new Int32Array(objects.bySize.length);
     let count = 0;
-    for (let one = 0; one < found.length; one++) {
-      if (detections.kinds[one] >= low && detections.kinds[one] <= high) found[count++] = one;
-    }
+    for (const one of objects.bySize) if (objects.counted[one] && test(one)) found[count++] = ~one;
     return found.subarray(0, count);
   };
-  const ofObjects = (test) =>
-    Int32Array.from(objects.bySize.filter((one) => objects.counted[one] && test(one))).map(
-      (one) => ~one,
-    );
   const wasFound = (object) => objects.baselineCuts[object] > filters.cut;
   const own = detections.kindNames.indexOf(kind);
   if (own !== NONE) return ofDetections(own, own);
@@ -157,38 +160,66 @@ function examplesOf(kind) {
   );
 }
 
+function indicesWithin(values, low, high) {
+  const found = new Int32Array(values.length + 1);
+  let count = 0;
+  for (let at = 0; at < values.length; at++) {
+    found[count] = at;
+    count += ~((values[at] - low) | (high - values[at])) >>> 31;
+  }
+  return found.subarray(0, count);
+}
+
 function issuesOf(kind) {
   const { kinds, kindNames } = data.issues;
-  return Int32Array.from(kinds.keys()).filter(
-    (at) => kind === "label issue" || kind === `label: ${kindNames[kinds[at]]}`,
-  );
+  const isWanted = kindNames.map((name) => kind === "label issue" || kind === `label: ${name}`);
+  return new Int32Array(kinds.length).map((_, at) => at).filter((at) => isWanted[kinds[at]]);
 }
 
 function interleaved(first, second) {
   const both = new Int32Array(first.length + second.length);
   const shared = Math.min(first.length, second.length);
-  for (let at = 0; at < shared; at++) both.set([first[at], second[at]], 2 * at);
+  for (let at = 0; at < shared; at++) {
+    both[2 * at] = first[at];
+    both[2 * at + 1] = second[at];
+  }
   both.set((first.length > shared ? first : second).subarray(shared), 2 * shared);
   return both;
 }
 
 // `all` are of the kind, and `places` says which of them are of the class and the slice too.
+// `objects` and `detections` have each one's role.
 function findExamples(view) {
   const entries = [];
-  if (filters.cell)
+  if (filters.cell) {
     forEachConfusion(view, (one, ...cell) => filters.cell.holds(...cell) && entries.push(one));
+  }
   const all = filters.cell ? Int32Array.from(entries) : examplesOf(filters.kind);
-  const places = new Int32Array(all.length);
+  const issues = filters.cell ? [] : issuesOf(filters.kind);
+  const objects = data.objects.counted.slice();
+  const detections = data.detections.roles.slice().fill(0, keptCount());
+  const places = markExamples(
+    all,
+    view.objects,
+    view.detections,
+    objects,
+    detections,
+    filters.cell ? 0 : CHOSEN,
+  );
+  return { all, places, objects, detections, issues };
+}
+
+function markExamples(all, objectMarks, detectionMarks, objectRoles, detectionRoles, needed) {
+  const places = new Int32Array(all.length + 1);
   let count = 0;
   for (let at = 0; at < all.length; at++) {
-    const marks = all[at] < 0 ? view.objects[~all[at]] : view.detections[all[at]];
-    if (filters.cell || marks === CHOSEN) places[count++] = at;
+    const one = all[at];
+    if (one < 0) objectRoles[~one] |= EXAMPLE;
+    else detectionRoles[one] |= EXAMPLE;
+    places[count] = at;
+    count += ((one < 0 ? objectMarks[~one] : detectionMarks[one]) & needed) === needed ? 1 : 0;
   }
-  return {
-    all,
-    places: places.subarray(0, count),
-    issues: filters.cell ? [] : issuesOf(filters.kind),
-  };
+  return places.subarray(0, count);
 }
 
 // How many examples each kind has in the class and the slice.

@@ -8,6 +8,8 @@ const ARRAYS = {
 };
 const TRUE_POSITIVE = 5; // a detection's kind; those below it are the false positives
 const NONE = -1;
+// A role: a true positive or an object that counts; a false positive; and one of the examples.
+const [COUNTS, COUNTS_AGAINST, EXAMPLE, ROLES] = [1, 2, 4, 8];
 let data;
 
 async function unpack(text) {
@@ -52,6 +54,11 @@ function complete({ images, objects, detections, shapes, slices }) {
     objects.closest[object] = objects.finders[object] < count ? objects.finders[object] : one;
   }
   detections.partners = partners;
+  detections.roles = detections.kinds.map((kind) =>
+    kind < TRUE_POSITIVE ? COUNTS_AGAINST : kind === TRUE_POSITIVE ? COUNTS : 0,
+  );
+  // Arrays of one type keep the counting fast.
+  for (const side of [objects, detections]) side.classes = Int32Array.from(side.classes);
   for (const side of [shapes.objects, shapes.detections]) completePoints(side);
   for (const attribute of slices) completeSlices(attribute, objects, detections);
 }
@@ -70,6 +77,7 @@ function completePoints(side) {
 // A matched detection is in its object's slice. One that has no slice counts in all of them.
 function completeSlices(attribute, objects, detections) {
   const { images, detections: own } = attribute;
+  attribute.objects &&= Int32Array.from(attribute.objects);
   attribute.objects ??= Int32Array.from(objects.images).map((image) => images[image]);
   attribute.detections = new Int32Array(detections.kinds.length);
   for (let one = 0; one < detections.kinds.length; one++) {

@@ -92,7 +92,9 @@ function draw(image, frame, pixels, shapes, styleOf = () => "") {
   };
   const title = (shape) => svg("title", {}, describe(shape));
   const paths = shapes.map((shape) => group(shape, title(shape), ...pathsOf(shape)));
-  const labels = shapes.map((shape) => group(shape, labelOf(shape, frame, pixels / frame[2])));
+  const labels = shapes
+    .filter((shape) => styleOf(shape) !== "unnamed")
+    .map((shape) => group(shape, labelOf(shape, frame, pixels / frame[2])));
   layers.push(svg("g", { class: "shapes" }, ...paths), svg("g", { class: "labels" }, ...labels));
   return svg(
     "svg",

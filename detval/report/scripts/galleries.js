@@ -1,7 +1,7 @@
 // The crops of the examples, the list of images, and the viewer that both open.
 const CROP_PIXELS = 190;
 const TILE_PIXELS = 290;
-const MOST_ON_A_TILE = 30;
+const MOST_ON_A_TILE = 20;
 const MOST_IN_THE_VIEWER = 3000;
 const LABELS_ON_A_TILE = 3;
 
@@ -77,11 +77,21 @@ function showExamples(pages, view) {
   byId("example-count").textContent = whole(places.length);
 }
 
+// Each example's image, which is also added to the `counts`.
+function imagesOf(all, places, ofObjects, ofDetections, counts) {
+  const owners = new Int32Array(places.length);
+  for (let at = 0; at < places.length; at++) {
+    const one = all[places[at]];
+    owners[at] = one < 0 ? ofObjects[~one] : ofDetections[one];
+    counts[owners[at]]++;
+  }
+  return owners;
+}
+
 function showImages(pages, view) {
   const { all, places } = view.examples;
   const counts = new Int32Array(data.images.ids.length);
-  for (const at of places)
-    counts[all[at] < 0 ? data.objects.images[~all[at]] : data.detections.images[all[at]]]++;
+  const owners = imagesOf(all, places, data.objects.images, data.detections.images, counts);
   const wanted = byId("image-search").value.trim().toLowerCase();
   const slices = filters.attribute?.images;
   const images = Array.from(counts.keys())
@@ -94,12 +104,13 @@ function showImages(pages, view) {
     )
     .sort((a, b) => counts[b] - counts[a]);
   const shown = pages.take(images);
-  const drawn = new Array(counts.length);
-  for (const image of shown) drawn[image] = [];
-  for (const at of places) {
-    const own =
-      drawn[all[at] < 0 ? data.objects.images[~all[at]] : data.detections.images[all[at]]];
-    if (own && own.length < MOST_ON_A_TILE) own.push(all[at]);
+  const room = new Uint8Array(counts.length);
+  const drawn = {};
+  for (const image of shown) [room[image], drawn[image]] = [MOST_ON_A_TILE, []];
+  for (let at = 0; at < owners.length; at++) {
+    if (!room[owners[at]]) continue;
+    room[owners[at]]--;
+    drawn[owners[at]].push(all[places[at]]);
   }
   const tiles = shown.map((image, at) => {
     const named = drawn[image].slice(0, LABELS_ON_A_TILE);

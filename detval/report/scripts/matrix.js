@@ -27,17 +27,21 @@ function countConfusions(view) {
   return { cells, classes: [...new Set(mixUps.flatMap((cell) => cell.slice(0, 2)).concat(used))] };
 }
 
-function cellOf(view, example) {
+// Flags the cells that hold an example.
+function lightCells(view, placeOf, lit) {
   const { objects, detections } = data;
-  const own = ofExample(example, "classes");
-  if (example < 0)
-    return [own, isFound(~example) ? own : (detections.classes[view.takers[~example]] ?? NONE)];
-  return [
-    detections.kinds[example] === TRUE_POSITIVE
-      ? own
-      : (objects.classes[view.taken[example]] ?? NONE),
-    own,
-  ];
+  const { all, places } = view.examples;
+  for (let at = 0; at < places.length; at++) {
+    const one = all[places[at]];
+    if (one < 0) {
+      const own = objects.classes[~one];
+      lit[placeOf(own, isFound(~one) ? own : classOrNone(detections, view.takers[~one]))] = 1;
+    } else {
+      const own = detections.classes[one];
+      const isTrue = detections.kinds[one] === TRUE_POSITIVE;
+      lit[placeOf(isTrue ? own : classOrNone(objects, view.taken[one]), own)] = 1;
+    }
+  }
 }
 
 function showMatrix(view) {
@@ -52,8 +56,7 @@ function showMatrix(view) {
   for (const [truth, detected, count] of cells) counts[placeOf(truth, detected)] += count;
   // The cells that hold none of the chosen kind fade.
   if (filters.kind === "errors" && !filters.cell) lit.fill(1);
-  else
-    for (const at of view.examples.places) lit[placeOf(...cellOf(view, view.examples.all[at]))] = 1;
+  else lightCells(view, placeOf, lit);
 
   const names = axis.map(
     (own) =>

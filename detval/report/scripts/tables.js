@@ -58,6 +58,7 @@ class SortedTable {
   }
 }
 
+const CLASS_SCORES = ["AP", "AP50", "AP75", "AR"];
 const LIVE_COLUMNS = [
   ["Objects", "objects", whole],
   ["Precision", "precision", figure],
@@ -74,23 +75,16 @@ function showClasses(table, view) {
     change({ class: this.isChosen ? NONE : this.key });
   };
   const rows = classes.names.map((name, key) => {
-    const scores = {
-      AP: classes.AP[key],
-      AP50: classes.AP50[key],
-      AP75: classes.AP75[key],
-      AR: classes.AR[key],
-    };
-    return Object.assign(countsOf(key), scores, {
-      name,
-      key,
-      choose,
-      isChosen: key === filters.class,
-    });
+    const row = countsOf(key);
+    for (const score of CLASS_SCORES) row[score] = classes[score][key];
+    row.name = name;
+    row.key = key;
+    row.choose = choose;
+    row.isChosen = key === filters.class;
+    return row;
   });
   // AP is that of all the images.
-  const scores = filters.attribute
-    ? []
-    : ["AP", "AP50", "AP75", "AR"].map((key) => [key, key, figure]);
+  const scores = filters.attribute ? [] : CLASS_SCORES.map((key) => [key, key, figure]);
   table.show([["Class", "name"], ...LIVE_COLUMNS, ...scores], rows);
 }
 
