@@ -21,12 +21,12 @@ LIGHT_FIELDS = open_images.OPEN_IMAGES.fields + xtcocotools.CROWDPOSE.fields
 __all__ = ["FIELDS", "LIGHT_FIELDS", "PROTOCOLS", "PROTOCOL_NAMES", "Protocol", "find_protocol"]
 
 
-def _named(name: str) -> list[Protocol]:
+def named(name: str) -> list[Protocol]:
     return [one for one in PROTOCOLS if one.name == name] or list(ultralytics.of_version(name))
 
 
 def check_name(option: str, given: Any) -> str:
-    if isinstance(given, str) and _named(given):
+    if isinstance(given, str) and named(given):
         return given
     if str(given).startswith("ultralytics-"):
         raise InputError(f"{option} takes a whole version, as in 'ultralytics-8.3.253'")
@@ -34,7 +34,7 @@ def check_name(option: str, given: Any) -> str:
 
 
 def default_geometry(name: str) -> str | None:
-    return next(iter(_named(name)[0].only), None)
+    return next(iter(named(name)[0].only), None)
 
 
 def scores(protocol: Protocol, family: str, iou_type: str) -> bool:
@@ -42,7 +42,7 @@ def scores(protocol: Protocol, family: str, iou_type: str) -> bool:
 
 
 def find_protocol(name: str, family: str, iou_type: str) -> Protocol:
-    for protocol in _named(name):
+    for protocol in named(name):
         if scores(protocol, family, iou_type):
             return protocol
     names = " or ".join(repr(one.name) for one in PROTOCOLS if scores(one, family, iou_type))

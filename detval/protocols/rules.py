@@ -86,6 +86,14 @@ class Protocol:
     rows: Callable[[Settings], list[Row]] = usual_rows  # of the summary
     extras: Callable[[Matches, int], Extras] | None = None  # fills the rows that are no AP or AR
 
+    def __reduce_ex__(self, version: Any) -> Any:
+        """By name if that says it all, so that a stored pickle does not hold on to the parts."""
+        from detval.protocols import find_protocol, named
+
+        if self in named(self.name):
+            return find_protocol, (self.name, self.family, next(iter(self.only), ""))
+        return super().__reduce_ex__(version)
+
     def prepare(self, inputs: Inputs, findings: Findings) -> Inputs:
         for preparation in self.preparations:
             inputs = preparation.apply(inputs, findings)

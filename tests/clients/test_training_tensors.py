@@ -384,8 +384,10 @@ def test_the_metric_goes_on_after_nan(key):
     assert all(0 < values[name] < clean[name] for name in ("bbox_map", "segm_map"))
 
 
-def test_a_metric_pickled_by_the_first_release():
-    metric = pickle.loads((Path(__file__).parents[1] / "stored/0.1.0/metric.pickle").read_bytes())
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_metric_pickled_by_a_release(release):
+    path = Path(__file__).parents[1] / "stored" / release / "metric.pickle"
+    metric = pickle.loads(path.read_bytes())
     metric._computed = None
     assert metric.compute()["map"].item() == pytest.approx(0.4099, abs=5e-5)
     metric.persistent(True)

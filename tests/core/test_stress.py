@@ -112,18 +112,23 @@ def test_ctrl_c_stops_a_long_run(threads):
 @pytest.mark.parametrize("iou_type", ["bbox", "segm"])
 def test_running_out_of_memory_raises_memory_error(iou_type, write):
     script = """
-        import os, warnings, detval
+        import os
+        from detval.errors import Findings
+        from detval.evaluation import read_and_score
+        from detval.options import make_settings
         from support.processes import cap_memory
 
-        warnings.simplefilter("ignore")
         *paths, iou_type = sys.argv[1:]
+        settings = make_settings(iou_type=iou_type)
+        # Without the diagnoses: NumPy itself crashes if a broadcast finds no memory for its buffer.
+        quiet = Findings(is_heard=False)
         for step in range(18):
             if child := os.fork():
                 assert os.waitpid(child, 0)[1] == 0, step
                 continue
             cap_memory(int(1.5**step * 300_000))
             try:
-                outcome = detval.evaluate(*paths, iou_type=iou_type, threads=1 + step % 2).map
+                outcome = read_and_score(*paths, settings, 1 + step % 2, quiet).map
             except MemoryError:
                 outcome = "MemoryError"
             cap_memory(None)
