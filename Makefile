@@ -4,7 +4,7 @@ VENV := .venv
 CLIENTS := .venv-clients
 SANITIZED := build/sanitized
 BUILD_REQUIRES := $(shell sed -n 's/", /" /g; s/^requires = \[\(.*\)\]/\1/p' pyproject.toml)
-OLD_ULTRALYTICS := 8.4.175 8.3.253
+OLD_ULTRALYTICS := 8.4.255 8.4.190 8.4.175 8.3.253
 FUZZ_SECONDS ?= 600
 
 .PHONY: demo test test-clients test-platforms test-pythons wheel lint sanitize fuzz benchmark clean
@@ -25,7 +25,7 @@ test-platforms:
 	platforms/macos
 
 test-pythons:
-	for version in 3.10 3.14 3.14t; do platforms/python $$version || exit; done
+	for version in 3.10 3.15 3.15t; do platforms/python $$version || exit; done
 
 wheel:
 	PYTHON=$(PYTHON) platforms/wheel
@@ -34,7 +34,7 @@ lint: $(VENV)/linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" cython-lint csrc/*/*.pyx csrc/*/*.pxd
-	$(VENV)/bin/mypy
+	PYTHONPATH=$(VENV)/stubs $(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
 benchmark: $(VENV)/peers
@@ -76,19 +76,28 @@ $(VENV)/tools: $(VENV)/installed $(wildcard tests/requirements*.txt) | $(VENV)/b
 	$(VENV)/bin/pip install --quiet --no-deps --requirement tests/requirements-no-deps.txt
 	touch $@
 
+# mypy reads an older NumPy's types: with those of 2.6, one line of nested indexing takes it minutes.
 $(VENV)/linters: $(VENV)/tools .ci/linters.txt
 	$(VENV)/bin/pip install --quiet --requirement .ci/linters.txt
+	$(VENV)/bin/pip install --quiet --upgrade --target $(VENV)/stubs \
+		--only-binary :all: --python-version 3.14 numpy==2.4.6
 	touch $@
 
 $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
 	$(VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt
 	touch $@
 
+# xtcocotools does not build from Python 3.13 on. Its poses need only its Python files, so those come
+# from an old wheel, and pycocotools' mask module takes the place of its compiled one.
+CLIENTS_PACKAGES = $$(echo $(CLIENTS)/lib/*/site-packages)
 $(CLIENTS)/tools: pyproject.toml $(wildcard tests/requirements*.txt tests/clients/*.txt) | $(VENV)/built
 	$(PYTHON) -m venv $(CLIENTS)
 	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps --requirement tests/requirements-no-deps.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps --no-build-isolation --requirement tests/clients/oracles.txt
+	$(CLIENTS)/bin/pip install --quiet --no-deps --upgrade --target $(CLIENTS_PACKAGES) \
+		--only-binary :all: --python-version 3.11 xtcocotools==1.14.3
+	echo 'from pycocotools._mask import *' >$(CLIENTS_PACKAGES)/xtcocotools/_mask.py
 	for version in $(OLD_ULTRALYTICS); do \
 		$(CLIENTS)/bin/pip install --quiet --no-deps --upgrade --target $(CLIENTS)/ultralytics-$$version ultralytics==$$version || exit; \
 	done

@@ -18,11 +18,12 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.10", "3.14"]
+        python: ["3.10", "3.15"]
         include:
           - { os: ubuntu-24.04-arm, python: "3.12" }
           - { os: ubuntu-latest, python: "3.11" }
           - { os: ubuntu-latest, python: "3.13" }
+          - { os: ubuntu-latest, python: "3.14" }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
@@ -42,7 +43,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
-      - run: platforms/python 3.14t
+      - run: platforms/python 3.15t
 
   lint:
     runs-on: ubuntu-latest
@@ -51,5 +52,5 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make lint

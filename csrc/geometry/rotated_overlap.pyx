@@ -78,33 +78,43 @@ cdef double shared_area(const Point* one, const Point* other) noexcept nogil:
     return area_within(one, other, 3) + area_within(one, half, 3)
 
 
-cdef Gaussian to_gaussian(const Point* quad) noexcept nogil:
-    """The mean and covariance of the least rectangle around it, which lies along two corners."""
-    cdef double least = INFINITY, length, c, s, along, across
-    cdef double left, right, top, bottom, wide, high, middle, centre
+cdef void enclose(Point* quad) noexcept nogil:
+    """Replaces it by the least rectangle around it, which lies along two of its corners."""
+    cdef Point given[4]
+    cdef double least = INFINITY, length, c, s, along, across, left, right, top, bottom
     cdef int first, second, index
-    cdef Gaussian best = Gaussian(quad[0].x, quad[0].y, 0, 0, 0)
+    for index in range(4):
+        given[index] = Point(quad[index].x - quad[0].x, quad[index].y - quad[0].y)
+    cdef Point origin = quad[0]
     for first in range(3):
         for second in range(first + 1, 4):
-            c, s = quad[second].x - quad[first].x, quad[second].y - quad[first].y
+            c, s = given[second].x - given[first].x, given[second].y - given[first].y
             length = sqrt(c * c + s * s)
             if not length > 0:
                 continue
             c, s, left, right, top, bottom = c / length, s / length, 0, 0, 0, 0
             for index in range(1, 4):
-                along = (quad[index].x - quad[0].x) * c + (quad[index].y - quad[0].y) * s
-                across = (quad[index].y - quad[0].y) * c - (quad[index].x - quad[0].x) * s
+                along = given[index].x * c + given[index].y * s
+                across = given[index].y * c - given[index].x * s
                 left, right = min(left, along), max(right, along)
                 top, bottom = min(top, across), max(bottom, across)
             if (right - left) * (bottom - top) < least:
                 least = (right - left) * (bottom - top)
-                wide, high = (right - left) ** 2 / 12, (bottom - top) ** 2 / 12
-                middle, centre = (left + right) / 2, (top + bottom) / 2
-                best = Gaussian(
-                    quad[0].x + middle * c - centre * s, quad[0].y + middle * s + centre * c,
-                    wide * c * c + high * s * s, wide * s * s + high * c * c, (wide - high) * c * s,
-                )
-    return best
+                for index in range(4):
+                    along = right if index == 1 or index == 2 else left
+                    across = bottom if index >= 2 else top
+                    quad[index].x = origin.x + (along * c - across * s)
+                    quad[index].y = origin.y + (along * s + across * c)
+
+
+cdef inline Gaussian to_gaussian(const Point* rectangle) noexcept nogil:
+    """The mean and covariance of the points in it."""
+    cdef Point u = Point(rectangle[1].x - rectangle[0].x, rectangle[1].y - rectangle[0].y)
+    cdef Point v = Point(rectangle[3].x - rectangle[0].x, rectangle[3].y - rectangle[0].y)
+    return Gaussian(
+        rectangle[0].x + (u.x + v.x) / 2, rectangle[0].y + (u.y + v.y) / 2,
+        (u.x * u.x + v.x * v.x) / 12, (u.y * u.y + v.y * v.y) / 12, (u.x * u.y + v.x * v.y) / 12,
+    )
 
 
 cdef double probiou(Gaussian a, Gaussian b) noexcept nogil:
@@ -132,7 +142,7 @@ cdef class RotatedOverlap(Overlap):
     cdef bint is_probiou
 
     def __cinit__(self, gts, detections, bint is_probiou):
-        """Each side has tidy `corners` and the `boxes` around them."""
+        """Each side has tidy `corners`, rectangles for ProbIoU, and the `boxes` around them."""
         self.gts, self.detections = gts.corners, detections.corners
         self.crowd, self.is_probiou = gts.crowd.view("u1"), is_probiou
         self.upright = BoxOverlap(gts.boxes, self.crowd, detections.boxes)
@@ -198,6 +208,13 @@ def to_corners(const double[:, :] boxes, double unit, bint from_corner, double[:
                 across = boxes[row, 3] * ((index >= 2) - start)
                 corners[row, index, 0] = boxes[row, 0] + (along * c - across * s)
                 corners[row, index, 1] = boxes[row, 1] + (along * s + across * c)
+
+
+def to_rectangles(double[:, :, ::1] corners):
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(corners.shape[0]):
+            enclose(<Point*>&corners[row, 0, 0])
 
 
 cdef inline bint cross(Point a, Point b, Point c, Point d) noexcept nogil:

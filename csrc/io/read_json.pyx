@@ -449,7 +449,7 @@ cdef bint nearest_double(uint64_t digits, int64_t power, double* number) noexcep
 
 def spell_numbers(const double[:] numbers):
     """As JSON, with null for what is not finite. It takes a fifth of the time of `repr`."""
-    cdef char text[32]
+    cdef char text[40]
     cdef Py_ssize_t index
     return [
         PyUnicode_DecodeUTF8(text, write_number(text, numbers[index]) - text, NULL)

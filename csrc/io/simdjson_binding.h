@@ -12,6 +12,7 @@
 #define SIMDJSON_IMPLEMENTATION_LASX 0
 #define SIMDJSON_IMPLEMENTATION_LSX 0
 #define SIMDJSON_IMPLEMENTATION_PPC64 0
+#define SIMDJSON_IMPLEMENTATION_RVV_VLS 0
 #define SIMDJSON_IMPLEMENTATION_WESTMERE 0
 #include "simdjson.h"
 
@@ -28,7 +29,8 @@ simdjson_really_inline bool round_decimal(uint64_t digits, int64_t power, double
     return simdjson::fallback::numberparsing::compute_float_64(power, digits, false, *number);
 }
 
-// A finite number in digits that read back exactly. Needs room for 24, and returns their end.
+// A finite number in digits that read back exactly. Needs room for 40, as it writes past them,
+// and returns their end.
 inline char *write_number(char *output, double number) noexcept {
     return simdjson::internal::to_chars(output, nullptr, number);
 }

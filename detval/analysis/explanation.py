@@ -28,10 +28,13 @@ _BARE_POSES = {
 _SWITCHES = {
     "drops_invisible": "Detections without a visible point are dropped",
     "counts_pixels": "Boxes include both end pixels, in VOC's and DOTA's files",
-    "probiou": "ProbIoU takes the place of IoU",
     "float32": "Boxes and thresholds are float32",
     "first_wins": "The first of equally good objects wins",
     "is_strict": "An overlap has to exceed the threshold",
+}
+_ROTATED = {
+    "rectangles": "Four corners stand for the least rectangle around them",
+    "probiou": "ProbIoU takes the place of IoU",
 }
 _AP = {
     "11-point": "AP is the mean precision at 11 recalls",
@@ -91,9 +94,10 @@ def _changes(goal: Protocol, settings: Settings) -> Iterator[Change]:
     for count, selection in enumerate(goal.selections, 1):
         yield selection.words, {"selections": goal.selections[:count]}
     yield part("A pose's scale is 0.53 of its box", "defaults")
-    for name, words in _SWITCHES.items():
-        if name != "probiou" or settings.geometry.field == "poly":
-            yield part(words, name)
+    for name, words in (
+        (_ROTATED if settings.geometry.field == "poly" else {}) | _SWITCHES
+    ).items():
+        yield part(words, name)
     yield _AP.get((rule := goal.ap._replace(ramp=False)).name, ""), {"ap": rule}
     yield part("A detection looks only at its best object", "best_only")
     yield part(_CROWDS["groups"], "crowds", "ignored_fields")

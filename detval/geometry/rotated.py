@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from detval._kernels.buffer import allocate
-from detval._kernels.rotated_overlap import RotatedOverlap, tidy
+from detval._kernels.rotated_overlap import RotatedOverlap, tidy, to_rectangles
 from detval.core.angles import ANGLES, parse_angles, upright_corners
 from detval.core.annotations import Points, lacks_area
 from detval.core.box_formats import is_normalised
@@ -61,7 +61,7 @@ class Rotated(Geometry):
         return "ProbIoU" if settings.protocol.probiou else self.overlap_name
 
     def needs_pixels(self, settings: Settings) -> bool:
-        return settings.protocol.probiou
+        return settings.protocol.rectangles
 
     def point_count(self, settings: Settings) -> int:
         return 4
@@ -82,7 +82,9 @@ def _corners(instances: Instances) -> np.ndarray:
     return instances.corners
 
 
-def measured(corners: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def measured(
+    corners: np.ndarray, threads: int, as_rectangles: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Tidies them in place. Returns their upright boxes, their areas and which were crossed."""
     count = len(corners)
     boxes, areas = allocate(4 * count, np.float64).reshape(-1, 4), allocate(count, np.float64)
@@ -90,6 +92,8 @@ def measured(corners: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray,
 
     def measure(rows: slice) -> None:
         np.clip(corners[rows], -_FARTHEST, _FARTHEST, corners[rows])
+        if as_rectangles:
+            to_rectangles(corners[rows])
         tidy(corners[rows], boxes[rows], areas[rows], crossed[rows])
         # A square of 32 pixels lies on the edge of a size class, however it is turned.
         areas[rows] = np.fmax(areas[rows], 0).round(9)
@@ -120,7 +124,7 @@ def _measure(shapes: Shapes, option: str, settings: Settings) -> np.ndarray:
             )
     if own.rotated_boxes is not None:
         corners[(own.rotated_boxes[:, 2] < 0) | (own.rotated_boxes[:, 3] < 0)] = 0
-    shapes.boxes, areas, crossed = measured(corners, shapes.threads)
+    shapes.boxes, areas, crossed = measured(corners, shapes.threads, settings.protocol.rectangles)
     shapes.corners = corners
     if len(rows := shapes.where(crossed & (areas > 1e-6))):
         shapes.findings.warn(

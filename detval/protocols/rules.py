@@ -68,7 +68,8 @@ class Protocol:
     # Overlap and matching:
     counts_pixels: bool = False  # boxes include both ends, in the formats that say so
     float32: bool = False  # upright boxes and the thresholds
-    probiou: bool = False  # for rotated boxes
+    rectangles: bool = False  # four corners stand for the least rectangle around them
+    probiou: bool = False  # for those rectangles
     first_wins: bool = False  # among objects that overlap a detection alike
     is_strict: bool = False  # an overlap has to exceed the threshold
     best_only: bool = False  # a detection sees only its best object; ignored ones are reusable

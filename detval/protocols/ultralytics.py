@@ -11,16 +11,18 @@ from detval.core.dataset import Dataset
 from detval.core.matching import Matches
 from detval.core.repeats import repeated_rows
 from detval.core.summary import Extras, Row, extra_row, rows_at_thresholds
-from detval.errors import Findings
+from detval.errors import Findings, InputError
 from detval.io.columns import GroundTruth
 from detval.protocols.limits import PER_IMAGE, require_one_limit
 from detval.protocols.rules import ANY_SIZE, Inputs, Preparation, Protocol, Selection
 from detval.settings import Settings
 
 _NAME = re.compile(r"ultralytics(?:-v?(\d{1,4})\.(\d{1,4})\.(\d{1,4}))?", re.ASCII)
-_LATEST = (8, 4, 190)
+_LATEST = (8, 4, 277)
 # The first versions that ...
 _WITHOUT_RAMP, _MATCHES_FREE_OBJECTS, _RAISES_THE_LIMIT = (8, 4, 37), (8, 4, 176), (8, 4, 135)
+# These changes came in some release after the first version, and by the second.
+_AP_AND_IOU_AS_COCO, _POSES_AS_COCO = ((8, 4, 190), (8, 4, 255)), ((8, 4, 257), (8, 4, 277))
 _SCORES = np.linspace(0, 1, 1000)
 _SMOOTHING = 101  # of those scores
 
@@ -43,15 +45,18 @@ def _at_the_best_f1(matches: Matches, threads: int) -> Extras:
     if threshold is None or not len(classes):
         return Extras({}, per_class)
     lanes = matches.lanes_for(threshold, settings.main_range)
-    is_tp = lanes.claims["tps"] & lanes.bit(threshold, settings.main_range) != 0
-    true_positives = lanes.claims["position"][is_tp]
+    claims, bit = lanes.claims, lanes.bit(threshold, settings.main_range)
+    true_positives, ranked = claims["position"][claims["tps"] & bit != 0], matches.ranked_scores
+    if len(ignored := claims["position"][(claims["lanes"] ^ claims["tps"]) & bit != 0]):
+        ranked = np.delete(ranked, ignored)
+        starts, true_positives = (at - ignored.searchsorted(at) for at in (starts, true_positives))
 
     def curves(index: int, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Linear in the score, so only the detections on either side of each are needed."""
         start, stop = starts[index : index + 2]
         if start == stop:
             return np.zeros(len(scores)), np.zeros(len(scores))
-        rising = -matches.ranked_scores[start:stop]
+        rising = -ranked[start:stop]
         after = rising.searchsorted(-scores[::-1], "right")
         ranks = np.sort(np.append(after - 1, after).clip(0, stop - start - 1), kind="stable")
         earlier = true_positives.searchsorted(np.int32(start))
@@ -97,20 +102,43 @@ _ROOM = Preparation("The limit rises to the fullest image's objects", _with_room
 _ONCE = Selection("Repeated lines of YOLO labels count once", _without_repeated_labels)
 
 
+def _check(settings: Settings) -> None:
+    require_one_limit(settings)
+    version = _version(name := settings.protocol.name)
+    changes = [_AP_AND_IOU_AS_COCO] + [_POSES_AS_COCO] * (settings.protocol.family == "poses")
+    for old, new in changes:
+        if version and old < version < new:
+            old_name, new_name = ("ultralytics-{}.{}.{}".format(*one) for one in (old, new))
+            raise InputError(
+                f"detval does not know whether {name} has the rules of {old_name} or the changed "
+                f"ones of {new_name}; name the one that gives your run's number"
+            )
+
+
+def _version(name: str) -> tuple[int, ...] | None:
+    if not (found := _NAME.fullmatch(name)):
+        return None
+    return tuple(map(int, found.groups())) if found[1] else _LATEST
+
+
 def of_version(name: str) -> tuple[Protocol, ...]:
     """For boxes and for poses, or none if the name is no version's."""
-    if not (found := _NAME.fullmatch(name)):
+    if not (version := _version(name)):
         return ()
-    version = tuple(map(int, found.groups())) if found[1] else _LATEST
+    is_like_coco = version >= _AP_AND_IOU_AS_COCO[1]
+    trapezoid = "trapezoid" if version >= _WITHOUT_RAMP else "trapezoid-ramp"
     rule = partial(
         Protocol, name, max_dets=(300,), area_ranges=ANY_SIZE, ignored_fields=(), crowds="deleted",
         preparations=(_ROOM,) * (version >= _RAISES_THE_LIMIT), selections=(PER_IMAGE, _ONCE),
         float32=True, first_wins=True, best_only=version < _MATCHES_FREE_OBJECTS,
-        ap=AP_RULES["trapezoid" if version >= _WITHOUT_RAMP else "trapezoid-ramp"],
-        refused=("area_ranges", "use_ignore", "inclusive_pixels"), check=require_one_limit,
+        ap=AP_RULES["101-point" if is_like_coco else trapezoid],
+        refused=("area_ranges", "use_ignore", "inclusive_pixels"), check=_check,
         rows=_rows, extras=_at_the_best_f1,
     )  # fmt: skip
+    poses = partial(rule, family="poses", defaults={"use_area": False})
     return (
-        rule(only=("bbox", "rotated"), probiou=True),
-        rule(family="poses", bare_poses="missed", defaults={"use_area": False}),
+        rule(only=("bbox", "rotated"), rectangles=True, probiou=not is_like_coco),
+        poses(bare_poses="points", first_wins=False)
+        if version >= _POSES_AS_COCO[1]
+        else poses(bare_poses="missed"),
     )

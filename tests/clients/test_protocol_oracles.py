@@ -48,10 +48,14 @@ def ultralytics_cases(seed):
     for record, box in turned(gt, detections, seed):
         record["obb"] = box
     yield "rotated", gt, detections, 300
+    (gt, detections), rng = crowded_scene(seed), random.Random(seed)
+    for record, box in turned(gt, detections, seed):  # no rectangles, as in DOTA
+        record["poly"] = [value + rng.gauss(0, 0.03 * min(box[2:4])) for value in corners(*box)]
+    yield "rotated", gt, detections, 300
     yield "keypoints", *posed(seed, {"keypoints": 17}), 300
 
 
-@pytest.mark.parametrize("version", ["8.4.190", "8.4.175", "8.3.253"])
+@pytest.mark.parametrize("version", ["8.4.277", "8.4.255", "8.4.190", "8.4.175", "8.3.253"])
 def test_ultralytics(version, tmp_path):
     cases, files = (
         [c for seed in SEEDS for c in ultralytics_cases(seed)],

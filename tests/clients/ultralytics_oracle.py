@@ -3,50 +3,54 @@
 import pickle
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import torch
 from ultralytics import __version__
-from ultralytics.engine.validator import BaseValidator
+from ultralytics.models import yolo
 from ultralytics.utils import metrics, ops
+
+VALIDATORS = {
+    "bbox": yolo.detect.DetectionValidator,
+    "rotated": yolo.obb.OBBValidator,
+    "keypoints": yolo.pose.PoseValidator,
+}
 
 
 def column(records, key):
     return torch.tensor([record[key] for record in records], dtype=torch.float32)
 
 
-def corners(records):
+def batch(iou_type, records):
+    """One image's side, as a validator has it."""
     boxes = torch.tensor([record["bbox"] for record in records], dtype=torch.float64)
-    return boxes.reshape(-1, 2, 2).cumsum(1).reshape(-1, 4).float()
-
-
-def overlaps(iou_type, objects, detections):
-    if iou_type == "rotated":
-        return metrics.batch_probiou(column(objects, "obb"), column(detections, "obb"))
-    if iou_type == "bbox":
-        return metrics.box_iou(corners(objects), corners(detections))
-    poses = (column(side, "keypoints").reshape(len(side), -1, 3) for side in (objects, detections))
-    areas = ops.xyxy2xywh(corners(objects))[:, 2:].prod(1) * 0.53
-    return metrics.kpt_iou(*poses, sigma=metrics.OKS_SIGMA, area=areas)
+    fields = {"bboxes": boxes.reshape(-1, 2, 2).cumsum(1).reshape(-1, 4).float()}
+    if iou_type == "rotated" and records and "poly" in records[0]:
+        fields["bboxes"] = ops.xyxyxyxy2xywhr(column(records, "poly"))
+    elif iou_type == "rotated":
+        fields["bboxes"] = column(records, "obb").reshape(-1, 5)
+    elif iou_type == "keypoints":
+        fields["keypoints"] = column(records, "keypoints").reshape(-1, 17, 3)
+    return fields | {"cls": column(records, "category_id")}
 
 
 def score(iou_type, gt, detections, most):
-    validator = SimpleNamespace(iouv=torch.linspace(0.5, 0.95, 10))
-    objects, kept, marks = [one for one in gt["annotations"] if not one["iscrowd"]], [], []
+    validator = object.__new__(VALIDATORS[iou_type])  # which needs no model and no data set
+    validator.iouv, validator.niou = torch.linspace(0.5, 0.95, 10), 10
+    validator.sigma, validator.device = metrics.OKS_SIGMA, torch.device("cpu")
+    objects = [one for one in gt["annotations"] if not one["iscrowd"]]
+    kept, marks, classes = [], [], []
     for image in gt["images"]:
         own, best = (
             [r for r in side if r["image_id"] == image["id"]] for side in (objects, detections)
         )
         kept += (best := sorted(best, key=lambda record: -record["score"])[:most])
-        marks.append(np.zeros((len(best), 10), bool))
-        if own and best:
-            classes = column(best, "category_id"), column(own, "category_id")
-            table = overlaps(iou_type, own, best)
-            marks[-1] = BaseValidator.match_predictions(validator, *classes, table).numpy()
-    columns = column(kept, "score"), column(kept, "category_id"), column(objects, "category_id")
+        judged = validator._process_batch(batch(iou_type, best), truth := batch(iou_type, own))
+        marks.append(judged.get("tp_p", judged["tp"]))
+        classes.append(judged.get("target_cls_p", truth["cls"].numpy()))
+    columns = column(kept, "score").numpy(), column(kept, "category_id").numpy()
     _, _, p, r, _, ap, *_ = metrics.ap_per_class(
-        np.vstack(marks), *(c.numpy() for c in columns), names={}
+        np.vstack(marks), *columns, np.concatenate(classes), names={}
     )
     return {"AP": ap.mean(axis=1), "AP50": ap[:, 0], "precision": p, "recall": r}
 

@@ -42,7 +42,7 @@ WILD = st.lists(
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(WILD, WILD, st.sampled_from(["coco", "ultralytics"]))
+@given(WILD, WILD, st.sampled_from(["coco", "ultralytics", "ultralytics-8.4.190"]))
 def test_any_corners_have_an_overlap(one, other, protocol):
     assert 0 <= overlap(one, other, protocol=protocol) <= 1
 
@@ -54,7 +54,18 @@ def test_a_crossed_outline_is_the_one_that_was_meant():
 def test_probiou_cannot_tell_how_a_square_is_turned():
     square, diamond = corners(50, 50, 20, 20, 0), corners(50, 50, 20, 20, math.pi / 4)
     assert overlap(square, diamond) == pytest.approx(math.sqrt(0.5))
-    assert overlap(square, diamond, protocol="ultralytics") == pytest.approx(0.9995, abs=1e-4)
+    assert overlap(square, diamond, protocol="ultralytics") == pytest.approx(math.sqrt(0.5))
+    blurred = overlap(square, diamond, protocol="ultralytics-8.4.190")
+    assert blurred == pytest.approx(0.9995, abs=1e-4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(QUADS)
+def test_ultralytics_takes_the_least_rectangle_around_four_corners(quad):
+    least = shapely.MultiPoint(np.reshape(quad, (4, 2))).minimum_rotated_rectangle.area
+    assume(least > 1e-3)
+    frame = [-10, -10, 20, -10, 20, 20, -10, 20]
+    assert overlap(quad, frame, protocol="ultralytics") == pytest.approx(least / 30**2)
 
 
 def written(field, write, gt_field="obb", seed=0):

@@ -28,9 +28,12 @@ def scene(objects, detections, classes=(1,)):
 
 @pytest.mark.parametrize(
     ("version", "ap"),
-    [("", 0.495), ("-8.4.37", 0.495), ("-8.4.36", 0.75), ("-8.0.0", 0.75), ("-9.0.0", 0.495)],
+    [
+        *[(version, 51 / 101) for version in ("", "-9.0.0", "-8.4.260", "-8.4.255")],
+        *[("-8.4.190", 0.495), ("-8.4.37", 0.495), ("-8.4.36", 0.75), ("-8.0.0", 0.75)],
+    ],
 )
-def test_older_versions_of_ultralytics_earn_a_ramp(version, ap):
+def test_ultralytics_versions_integrate_in_three_ways(version, ap):
     half = scene([(1, BOX, {}), (1, [50, 0, 10, 10], {})], [(1, BOX)])
     assert quietly(*half, protocol=f"ultralytics{version}").map == pytest.approx(ap)
 
@@ -54,7 +57,7 @@ def test_ultralytics_limit_is_for_an_image_and_rises_with_its_objects(options, f
 def test_ultralytics_reads_a_repeated_label_once(tmp_path):
     layouts.put(tmp_path / "labels/a.txt", "0 0.5 0.5 0.2 0.2\n" * 2)
     run = layouts.put(tmp_path / "run/a.txt", "0 0.5 0.5 0.2 0.2 0.9")
-    assert quietly(tmp_path / "labels", run, protocol="ultralytics").map == pytest.approx(0.995)
+    assert quietly(tmp_path / "labels", run, protocol="ultralytics").map == pytest.approx(1)
     assert quietly(tmp_path / "labels", run).map == pytest.approx(51 / 101)
 
 
@@ -136,6 +139,8 @@ def test_lrp_by_hand():
         ({"protocol": "ultralytics", "area_ranges": {"a": (0, 1)}}, "takes no area_ranges"),
         ({"protocol": "ultralytics", "max_dets": [1, 10]}, "one max_dets"),
         ({"protocol": "ultralytics-8"}, "a whole version"),
+        ({"protocol": "ultralytics-8.4.200"}, "8.4.190 or the changed ones of ultralytics-8.4.255"),
+        ({"protocol": "ultralytics-8.4.260", "iou_type": "keypoints"}, "ultralytics-8.4.277"),
         ({"protocol": "lvis-fixed", "max_dets": 300}, "takes no max_dets"),
         ({"protocol": "openimages", "class_agnostic": True}, "takes no class_agnostic"),
         ({"protocol": "openimages", "group_weight": 0.5}, "group_weight"),
@@ -167,7 +172,7 @@ def test_each_rule_of_an_explanation_has_its_own_change(write, capsys):
     detections = [record for record in detections if record["score"] > 0.5]
     scores = {
         name: quietly(gt, detections, protocol=f"ultralytics{name}").map
-        for name in ("", "-8.4.175", "-8.3.253")
+        for name in ("-8.4.190", "-8.4.175", "-8.3.253")
     }
     files = str(write("gt.json", gt)), str(write("dt.json", detections))
     assert main(["explain", *files, "--protocol", "ultralytics-8.3.253", "--json"]) == 0
@@ -243,7 +248,7 @@ def test_dota_does_not_warn_of_its_own_rules():
 
 def test_an_explanation_takes_the_largest_of_several_limits():
     result = quietly(*scene([(1, BOX, {})], [(1, BOX)]), max_dets=[1, 10, 100])
-    assert result.explain("ultralytics").steps["mAP"][-1] == pytest.approx(0.995)
+    assert result.explain("ultralytics-8.4.190").steps["mAP"][-1] == pytest.approx(0.995)
 
 
 def test_a_groups_copy_for_its_parent_keeps_its_place():
