@@ -3,9 +3,11 @@ PYTHON ?= python3
 VENV := .venv
 CLIENTS := .venv-clients
 SANITIZED := build/sanitized
-BUILD_REQUIRES := $(shell sed -n 's/", /" /g; s/^requires = \[\(.*\)\]/\1/p' pyproject.toml)
+listed = $(shell sed -n 's/", /" /g; s/^$(1) = \[\(.*\)\]/\1/p' pyproject.toml)
 OLD_ULTRALYTICS := 8.4.255 8.4.190 8.4.175 8.3.253
 FUZZ_SECONDS ?= 600
+# A file's tests stay together, as they share slow fixtures.
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-clients test-platforms test-pythons wheel lint sanitize fuzz benchmark clean
 
@@ -13,10 +15,10 @@ demo: $(VENV)/built
 	$(VENV)/bin/detval eval examples/gt.json examples/detections.json --per-class
 
 test: $(VENV)/tools
-	$(VENV)/bin/python -m pytest -m "not clients"
+	$(VENV)/bin/python $(PYTEST) -m "not clients"
 
 test-clients: $(CLIENTS)/tools
-	$(CLIENTS)/bin/python -m pytest -m clients
+	$(CLIENTS)/bin/python $(PYTEST) -m clients
 
 # docs/platforms.md says what these three need and run.
 test-platforms:
@@ -47,7 +49,7 @@ IN_SANITIZED = cd $(SANITIZED) && DETVAL_SANITIZE=1 PYTHONMALLOC=malloc PYTHONPA
 	$(CURDIR)/$(VENV)/bin/python
 
 sanitize: $(SANITIZED)
-	$(IN_SANITIZED) -m pytest -m "not clients" --capture=sys
+	$(IN_SANITIZED) $(PYTEST) -m "not clients" --capture=sys
 
 fuzz: $(SANITIZED)
 	for target in json values objects folders rle polygons; do \
@@ -62,7 +64,7 @@ $(SANITIZED): $(VENV)/tools
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet $(BUILD_REQUIRES)
+	$(VENV)/bin/pip install --quiet $(call listed,requires)
 	$(VENV)/bin/pip install --quiet --no-build-isolation --editable .
 	touch $@
 
@@ -92,7 +94,8 @@ $(VENV)/peers: $(VENV)/tools benchmarks/requirements.txt
 CLIENTS_PACKAGES = $$(echo $(CLIENTS)/lib/*/site-packages)
 $(CLIENTS)/tools: pyproject.toml $(wildcard tests/requirements*.txt tests/clients/*.txt) | $(VENV)/built
 	$(PYTHON) -m venv $(CLIENTS)
-	$(CLIENTS)/bin/pip install --quiet --editable . --requirement tests/clients/requirements.txt
+	$(CLIENTS)/bin/pip install --quiet $(call listed,dependencies) --requirement tests/clients/requirements.txt
+	pwd >$(CLIENTS_PACKAGES)/detval.pth # installing it would compile the kernels again
 	$(CLIENTS)/bin/pip install --quiet --no-deps --requirement tests/requirements-no-deps.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps --no-build-isolation --requirement tests/clients/oracles.txt
 	$(CLIENTS)/bin/pip install --quiet --no-deps --upgrade --target $(CLIENTS_PACKAGES) \

@@ -47,7 +47,7 @@ install_test_packages() {
 
 uv_install_test_packages() {
     local install=("$tools/uv" pip install --quiet --compile-bytecode)
-    "${install[@]}" "$@" -r pyproject.toml -r tests/requirements.txt pytest-xdist
+    "${install[@]}" "$@" -r pyproject.toml -r tests/requirements.txt
     "${install[@]}" "$@" --no-deps -r tests/requirements-no-deps.txt
 }
 

@@ -130,7 +130,8 @@ def ultralytics(case, is_lvis=False):
         SETTINGS.update(sync=False)
     files = SimpleNamespace(im_files=[f"{image}.jpg" for image in case.images])
     validator = SimpleNamespace(
-        args=SimpleNamespace(save_json=True), dataloader=SimpleNamespace(dataset=files),
+        args=SimpleNamespace(save_json=True, single_cls=False, classes=None),
+        dataloader=SimpleNamespace(dataset=files), metrics=SimpleNamespace(area_ap={}),
         jdict=case.records, gdict=None, is_coco=not is_lvis, is_lvis=is_lvis, training=False,
     )  # fmt: skip
     suffix = {"bbox": "Box", "segm": "Mask", "keypoints": "Pose"}[case.iou_type]

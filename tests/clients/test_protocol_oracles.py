@@ -48,9 +48,11 @@ def ultralytics_cases(seed):
     for record, box in turned(gt, detections, seed):
         record["obb"] = box
     yield "rotated", gt, detections, 300
-    (gt, detections), rng = crowded_scene(seed), random.Random(seed)
-    for record, box in turned(gt, detections, seed):  # no rectangles, as in DOTA
-        record["poly"] = [value + rng.gauss(0, 0.03 * min(box[2:4])) for value in corners(*box)]
+    gt, detections = crowded_scene(seed)
+    for record, box in turned(gt, detections, seed):  # one corner lies inside the least rectangle
+        record["poly"] = (
+            corners(*box[:2], 0.8 * box[2], 0.8 * box[3], box[4])[:2] + corners(*box)[2:]
+        )
     yield "rotated", gt, detections, 300
     yield "keypoints", *posed(seed, {"keypoints": 17}), 300
 

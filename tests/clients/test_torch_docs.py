@@ -14,7 +14,9 @@ def test_the_examples_that_need_torch_run(page, tmp_path):
 
 
 @pytest.mark.usefixtures("beside_examples")
-@pytest.mark.parametrize("thing", with_methods(detval.training.MeanAveragePrecision), ids=name_of)
+@pytest.mark.parametrize(
+    "thing", [*with_methods(detval.training.MeanAveragePrecision)], ids=name_of
+)
 def test_the_metrics_docstrings(thing):
     image = {"boxes": [[0, 0, 40, 30]], "labels": [1], "scores": [0.9]}
     metric = detval.training.MeanAveragePrecision()

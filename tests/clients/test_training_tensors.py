@@ -340,7 +340,7 @@ class Model(torch.nn.Module):
 def test_a_model_that_holds_the_metric_can_be_scripted():
     model = Model()
     for _ in ("empty", "filled"):
-        assert torch.jit.script(model)(torch.ones(1)) == 2
+        assert torch.jit._script.script(model)(torch.ones(1)) == 2  # no longer public in torch 2.16
         model.metric.update(PREDICTIONS, TARGETS)
 
 

@@ -23,7 +23,7 @@ def column(records, key):
 
 def batch(iou_type, records):
     """One image's side, as a validator has it."""
-    boxes = torch.tensor([record["bbox"] for record in records], dtype=torch.float64)
+    boxes = torch.tensor([record.get("bbox", [0] * 4) for record in records], dtype=torch.float64)
     fields = {"bboxes": boxes.reshape(-1, 2, 2).cumsum(1).reshape(-1, 4).float()}
     if iou_type == "rotated" and records and "poly" in records[0]:
         fields["bboxes"] = ops.xyxyxyxy2xywhr(column(records, "poly"))

@@ -127,7 +127,7 @@ def test_calibration_equals_scikit_learn():
     scores = np.append(random.random(300) ** 4 * 0.8, [0, 0.5, 1])
     hits = random.random(len(scores)) < scores
     bins = metrics.calibration(hits, scores)
-    precision, confidence = calibration_curve(hits, scores, n_bins=10)
+    precision, confidence = calibration_curve(hits, scores, n_bins=10, strategy="uniform")
     used = bins.counts > 0
     assert not used.all() and np.isnan(bins.precision[~used]).all()
     assert_allclose([bins.precision[used], bins.confidence[used]], [precision, confidence])
