@@ -11,7 +11,7 @@ from detval.core.dataset import NOMINAL_SIDE, Dataset, Instances, spans
 from detval.geometry.base import Geometry
 from detval.metrics.counts import Confusion
 from detval.utils import parallel
-from detval.utils.table import Table
+from detval.utils.table import Table, of_one_type
 
 # Indexed by the fates in `outcomes`, with one more at the end.
 _DETECTION_FATES = ("false alarm", "hit", "ignored", "over cap", "below score")
@@ -20,7 +20,7 @@ _BOX_COLUMNS = ("x", "y", "width", "height")
 
 
 def pick(values: Sequence[Any], indices: np.ndarray) -> list[Any]:
-    return np.array(values, object).take(indices).tolist()
+    return np.array(of_one_type(values), object).take(indices).tolist()
 
 
 def per_image(outcomes: Outcomes, min_scores: np.ndarray) -> Table:
@@ -112,7 +112,9 @@ def detection_table(outcomes: Outcomes, min_scores: np.ndarray, threads: int) ->
     # The lists need the GIL and the arrays do not, so they are built side by side.
     builders = [words, numbers, lambda: _errors(outcomes, kept, rows, threads)]
     parts = parallel.run(lambda build: build(), builders, parallel.threads_for(len(rows), threads))
-    return Table(parts[0] | parts[1] | parts[2])
+    table = Table()
+    table.update(parts[0] | parts[1] | parts[2])  # without a look at each item: `pick` saw to those
+    return table
 
 
 def _errors(outcomes: Outcomes, kept: np.ndarray, rows: np.ndarray, threads: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -90,15 +90,21 @@ def _spelled(columns: list[Any], spellers: list[Speller]) -> Iterator[Iterator[t
         yield zip(*(spell(part) for spell, part in zip(spellers, parts, strict=True)), strict=True)
 
 
+def of_one_type(column: Sequence[Any]) -> Sequence[Any]:
+    """Ids may mix integers and strings, but a data frame's column has one type."""
+    if set(map(type, column)) >= {int, str}:
+        return [str(item) if type(item) is int else item for item in column]
+    return column
+
+
 class Table(dict[str, Any]):
     """A dict of equally long columns: NumPy arrays, or lists for ids and text."""
 
     def __init__(self, *mappings: Any, **columns: Any) -> None:
         super().__init__(*mappings, **columns)
         for name, column in self.items():
-            # Ids may mix integers and strings, but a data frame's column has one type.
-            if isinstance(column, list) and set(map(type, column)) >= {int, str}:
-                self[name] = [str(item) if type(item) is int else item for item in column]
+            if isinstance(column, list):
+                self[name] = of_one_type(column)
 
     @classmethod
     def stacked(cls, title: str, tables: Mapping[Any, "Table"]) -> "Table":
