@@ -67,8 +67,10 @@ def boxes_of(
 
 
 def object_ids(dataset: Dataset, rows: np.ndarray) -> list[Any]:
-    ids = dataset.objects.ids
-    return [None] * len(rows) if ids is None else ids.take(rows).tolist()
+    """An id has the same type whichever others are among the rows."""
+    if (ids := dataset.objects.ids) is None:
+        return [None] * len(rows)
+    return pick(ids.tolist(), rows) if ids.names else ids.take(rows).tolist()
 
 
 def overlaps_of(

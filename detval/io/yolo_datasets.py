@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,7 +107,8 @@ def members_listed(path: str, bases: list[str]) -> list[Member]:
         raise InputError(f"{printable(path)} lists images in {show(folder)}, which is not there")
 
     lines = sorted({line.replace("\\", "/") for line in read_lines(path)})
-    shared = posixpath.dirname(posixpath.commonprefix(lines))
+    levels = zip(*(line.split("/")[:-1] for line in lines[:1] + lines[-1:]), strict=False)
+    shared = "/".join(first for first, _ in takewhile(lambda ends: ends[0] == ends[1], levels))
     members = []
     for line in lines:
         folder, name = posixpath.split(line)

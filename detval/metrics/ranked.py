@@ -116,8 +116,8 @@ class PRCurve(Confusion):
         return np.maximum.accumulate(self.precision[::-1])[::-1]
 
     def ap(self, method: str | None = None) -> float:
-        """Average precision by a `method`: "11-point", "101-point", "all-point", or Ultralytics'
-        "trapezoid" and older "trapezoid-ramp".
+        """Average precision by a `method`: "11-point", "101-point", "all-point", or "trapezoid"
+        and "trapezoid-ramp", as in older versions of Ultralytics.
 
         >>> round(pr_curve([1, 0, 1], [0.9, 0.6, 0.3]).ap("11-point"), 3)
         0.848

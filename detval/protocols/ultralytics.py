@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,19 @@ _NAME = re.compile(r"ultralytics(?:-v?(\d{1,4})\.(\d{1,4})\.(\d{1,4}))?", re.ASC
 _LATEST = (8, 4, 277)
 # The first versions that ...
 _WITHOUT_RAMP, _MATCHES_FREE_OBJECTS, _RAISES_THE_LIMIT = (8, 4, 37), (8, 4, 176), (8, 4, 135)
-# These changes came in some release after the first version, and by the second.
-_AP_AND_IOU_AS_COCO, _POSES_AS_COCO = ((8, 4, 190), (8, 4, 255)), ((8, 4, 257), (8, 4, 277))
 _SCORES = np.linspace(0, 1, 1000)
 _SMOOTHING = 101  # of those scores
+
+
+class _Change(NamedTuple):
+    """One whose exact release is not known."""
+
+    after: tuple[int, ...]
+    by: tuple[int, ...]
+
+
+_AP_AND_IOU_AS_COCO = _Change(after=(8, 4, 190), by=(8, 4, 255))
+_POSES_AS_COCO = _Change(after=(8, 4, 257), by=(8, 4, 277))
 
 
 def _rows(settings: Settings) -> list[Row]:
@@ -125,7 +135,7 @@ def of_version(name: str) -> tuple[Protocol, ...]:
     """For boxes and for poses, or none if the name is no version's."""
     if not (version := _version(name)):
         return ()
-    is_like_coco = version >= _AP_AND_IOU_AS_COCO[1]
+    is_like_coco = version >= _AP_AND_IOU_AS_COCO.by
     trapezoid = "trapezoid" if version >= _WITHOUT_RAMP else "trapezoid-ramp"
     rule = partial(
         Protocol, name, max_dets=(300,), area_ranges=ANY_SIZE, ignored_fields=(), crowds="deleted",
@@ -139,6 +149,6 @@ def of_version(name: str) -> tuple[Protocol, ...]:
     return (
         rule(only=("bbox", "rotated"), rectangles=True, probiou=not is_like_coco),
         poses(bare_poses="points", first_wins=False)
-        if version >= _POSES_AS_COCO[1]
+        if version >= _POSES_AS_COCO.by
         else poses(bare_poses="missed"),
     )

@@ -296,3 +296,13 @@ def test_a_shared_name_needs_the_id():
     gt["categories"][1]["name"] = "class 1"
     with refusal("several categories", "id"):
         quietly(gt, []).pr_curve("class 1")
+
+
+def test_an_object_id_has_one_type_in_every_table():
+    box = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 10, 10]}
+    objects = [box | {"id": 1}, box | {"id": "b", "bbox": [50, 50, 10, 10]}]
+    gt = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": objects}
+    result = quietly(gt, [box | {"score": 0.9}, box | {"score": 0.8}])
+    matches = result.matches()
+    assert (matches["object_id"], matches["nearest_id"]) == (["1", None], [None, "1"])
+    assert result.objects()["object_id"] == ["1", "b"]

@@ -26,6 +26,8 @@ def run_python(*arguments, **options):
 def output_of(script, *arguments):
     """The lines that a script prints. It must succeed, and may import this module."""
     preamble = f"import sys; sys.path.append({str(TESTS)!r})\n"
+    # At a fork just after an evaluation, an idle thread may still be ending.
+    preamble += "import warnings; warnings.filterwarnings('ignore', '.*multi-threaded')\n"
     done = run_python("-c", preamble + textwrap.dedent(script), *arguments, text=True)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return done.stdout.splitlines()

@@ -267,3 +267,12 @@ def test_progress_shows_on_a_terminal(is_terminal, data, tmp_path, monkeypatch, 
 def test_a_huge_exponent_is_weighed_against_the_leading_zeros():
     text = "0." + "0" * 10_005 + "1e10010"
     assert read_rows([text.encode()], False, len)[0].tolist() == [float(text)]
+
+
+@pytest.mark.parametrize("names", [["day/a.jpg", "dusk/a.jpg"], ["a.jpg", "a/a.jpg"], ["a.jpg"]])
+def test_listed_images_are_named_below_their_shared_folder(names, tmp_path):
+    for name in names:
+        put(tmp_path / "labels/val" / name.replace("jpg", "txt"), "0 0.5 0.5 0.2 0.2")
+    put(tmp_path / "val.txt", "".join(f"./images/val/{name}\n" for name in names))
+    truth = detval.load_ground_truth(put(tmp_path / "data.yaml", "val: val.txt\nnames: [cat]"))
+    assert sorted(truth.images.file_names()) == names
