@@ -27,7 +27,7 @@ test-platforms:
 	platforms/macos
 
 test-pythons:
-	for version in 3.10 3.15t; do platforms/python $$version || exit; done
+	for version in 3.10 3.14t; do platforms/python $$version || exit; done
 
 wheel:
 	PYTHON=$(PYTHON) platforms/wheel

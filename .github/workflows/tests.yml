@@ -43,7 +43,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
-      - run: platforms/python 3.15t
+      - run: platforms/python 3.14t
 
   lint:
     runs-on: ubuntu-latest

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import struct
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal, localcontext
 
 from .readers import by_blocks, by_json_loads
 
@@ -20,7 +20,7 @@ _BAD_STRING_PIECES = [
 
 def _near_halfway(rng, value):
     """The point between two doubles, cut to some number of digits and perhaps nudged."""
-    with localcontext(prec=200):
+    with localcontext(Context(prec=200)):
         halfway = (Decimal(value) + Decimal(math.nextafter(value, math.inf))) / 2
         unit = Decimal(10) ** (max(halfway.adjusted(), 0) - rng.randint(15, 25))
         return f"{halfway.quantize(unit) + rng.choice([0, 0, 1]) * unit:f}"
