@@ -60,7 +60,7 @@ fuzz: $(SANITIZED)
 $(SANITIZED): $(VENV)/tools
 	rm -rf $@
 	DETVAL_SANITIZE=1 $(VENV)/bin/pip install --quiet --no-deps --target $@ .
-	cp -R LICENSE README.md pyproject.toml benchmarks csrc docs examples tests $@
+	cp -R LICENSE *.md pyproject.toml benchmarks csrc docs examples platforms tests $@
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)

@@ -70,7 +70,7 @@ enter_copy() {
     rm -rf "$1"
     mkdir -p "$1"
     tar --create --exclude={__pycache__,'*.so','*.pyd'} \
-        LICENSE ./*.md pyproject.toml benchmarks csrc detval docs examples tests |
+        LICENSE ./*.md pyproject.toml benchmarks csrc detval docs examples platforms tests |
         tar --extract --directory "$1"
     cp -R "$work/lib/detval" "$1"
     cd "$1"
