@@ -94,9 +94,8 @@ def _changes(goal: Protocol, settings: Settings) -> Iterator[Change]:
     for count, selection in enumerate(goal.selections, 1):
         yield selection.words, {"selections": goal.selections[:count]}
     yield part("A pose's scale is 0.53 of its box", "defaults")
-    for name, words in (
-        (_ROTATED if settings.geometry.field == "poly" else {}) | _SWITCHES
-    ).items():
+    switches = _ROTATED | _SWITCHES if settings.geometry.field == "poly" else _SWITCHES
+    for name, words in switches.items():
         yield part(words, name)
     yield _AP.get((rule := goal.ap._replace(ramp=False)).name, ""), {"ap": rule}
     yield part("A detection looks only at its best object", "best_only")

@@ -34,6 +34,7 @@ ODD = odd_results()
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    pyplot.close("all")  # those that other files' examples left
     yield
     pyplot.close("all")
 
